@@ -1,0 +1,19 @@
+name: audit_logs
+scope: [account]
+time_field: When
+fields:
+  ActionResult: bool
+  ActionType: string
+  ActorEmail: string
+  ActorID: string
+  ActorIP: string
+  ActorType: string
+  ID: string
+  Interface: string
+  Metadata: object
+  NewValue: object
+  OldValue: object
+  OwnerID: string
+  ResourceID: string
+  ResourceType: string
+  When: timestamp
