@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"time"
+)
+
+// write runs fn in a transaction, and commits it if fn returns nil.
+// There is one write connection, so fn must not call write again.
+func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
+	return transact(ctx, s.writer, fn)
+}
+
+// read runs fn on one snapshot. A single query can use s.readers directly.
+func (s *Store) read(ctx context.Context, fn func(*sql.Tx) error) error {
+	return transact(ctx, s.readers, fn)
+}
+
+func transact(ctx context.Context, db *sql.DB, fn func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("begin transaction: %w", err)
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
+	if err := fn(tx); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("commit transaction: %w", err)
+	}
+	return nil
+}
+
+// querier is a transaction or the pool of readers.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// queryAll scans every row of a query.
+func queryAll[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}
+
+// queryOne scans the one row of a query, or returns ErrNotFound.
+func queryOne[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) (T, error) {
+	var none T
+	all, err := queryAll(ctx, q, scan, query, args...)
+	if err != nil {
+		return none, err
+	}
+	if len(all) == 0 {
+		return none, ErrNotFound
+	}
+	return all[0], nil
+}
+
+func scanInt(rows *sql.Rows) (n int64, err error) {
+	err = rows.Scan(&n)
+	return n, err
+}
+
+// execOne runs a statement that must touch a row, or returns ErrNotFound.
+func execOne(ctx context.Context, tx *sql.Tx, statement string, args ...any) error {
+	result, err := tx.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	touched, err := result.RowsAffected()
+	if err == nil && touched == 0 {
+		return ErrNotFound
+	}
+	return err
+}
+
+// nextID advances the named counter, which starts at 1 and never repeats.
+func nextID(ctx context.Context, tx *sql.Tx, counter string) (int64, error) {
+	return queryOne(ctx, tx, scanInt, `
+		INSERT INTO counters (name, value) VALUES ($1, 1)
+		ON CONFLICT (name) DO UPDATE SET value = counters.value + 1
+		RETURNING value`, counter)
+}
+
+// nanos is a time as a column holds it: nanoseconds since 1970, with 0 for the zero time.
+// Pass nanos(t) as an argument, and (*nanos)(&t) to Scan.
+type nanos time.Time
+
+func (n nanos) Value() (driver.Value, error) {
+	if time.Time(n).IsZero() {
+		return int64(0), nil
+	}
+	return time.Time(n).UnixNano(), nil
+}
+
+func (n *nanos) Scan(column any) error {
+	var value sql.NullInt64
+	if err := value.Scan(column); err != nil {
+		return err
+	}
+	*n = nanos{}
+	if value.Int64 != 0 {
+		*n = nanos(time.Unix(0, value.Int64).UTC())
+	}
+	return nil
+}
