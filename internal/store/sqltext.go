@@ -1,40 +1,44 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/deliver-logs/deliver/internal/bucket"
 )
 
-// cachedTexts bounds the memory cache. A text is at most 250 KB, and most are far smaller.
-const cachedTexts = 256
+// MaxSQLBytes is the size of the longest SQL text.
+const MaxSQLBytes = 250 << 10
 
-// Bucket is where SQL text lives. Put returns only once the object is durable.
-type Bucket interface {
-	Put(ctx context.Context, key string, data []byte) error
-	Get(ctx context.Context, key string) ([]byte, error)
-}
+// ErrSQLTooLong is returned for a text over MaxSQLBytes.
+var ErrSQLTooLong = fmt.Errorf("the SQL is over %d bytes", MaxSQLBytes)
+
+// cachedTexts bounds the memory cache.
+const cachedTexts = 256
 
 // sqlTexts stores SQL under its SHA-256, so a cached text can never be stale.
 // Reads try memory, then the disk, then the bucket.
 type sqlTexts struct {
 	memory *lru.Cache[string, string]
 	dir    string
-	bucket Bucket
+	bucket bucket.Bucket
 }
 
-func newSQLTexts(bucket Bucket, cacheDir string) (*sqlTexts, error) {
+func newSQLTexts(objects bucket.Bucket, cacheDir string) (*sqlTexts, error) {
 	if err := os.MkdirAll(cacheDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the SQL cache: %w", err)
 	}
 	memory, err := lru.New[string, string](cachedTexts)
-	return &sqlTexts{memory: memory, dir: cacheDir, bucket: bucket}, err
+	return &sqlTexts{memory: memory, dir: cacheDir, bucket: objects}, err
 }
 
 func hashOf(data []byte) string {
@@ -45,9 +49,12 @@ func hashOf(data []byte) string {
 func textKey(hash string) string { return "sql/v1/" + hash + ".sql" }
 
 func (t *sqlTexts) put(ctx context.Context, text string) (hash string, err error) {
+	if len(text) > MaxSQLBytes {
+		return "", ErrSQLTooLong
+	}
 	data := []byte(text)
 	hash = hashOf(data)
-	if err := t.bucket.Put(ctx, textKey(hash), data); err != nil {
+	if err := t.bucket.Put(ctx, textKey(hash), bytes.NewReader(data)); err != nil {
 		return "", fmt.Errorf("store SQL in the bucket: %w", err)
 	}
 	t.cache(hash, data)
@@ -62,7 +69,7 @@ func (t *sqlTexts) get(ctx context.Context, hash string) (string, error) {
 		t.memory.Add(hash, string(data))
 		return string(data), nil
 	}
-	data, err := t.bucket.Get(ctx, textKey(hash))
+	data, err := t.fetch(ctx, hash)
 	if err != nil {
 		return "", err
 	}
@@ -71,6 +78,15 @@ func (t *sqlTexts) get(ctx context.Context, hash string) (string, error) {
 	}
 	t.cache(hash, data)
 	return string(data), nil
+}
+
+func (t *sqlTexts) fetch(ctx context.Context, hash string) ([]byte, error) {
+	object, err := t.bucket.Get(ctx, textKey(hash), bucket.Range{})
+	if err != nil {
+		return nil, err
+	}
+	defer object.Close()
+	return io.ReadAll(io.LimitReader(object, MaxSQLBytes))
 }
 
 func (t *sqlTexts) cache(hash string, data []byte) {

@@ -17,6 +17,8 @@ import (
 
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the "sqlite" driver
+
+	"github.com/deliver-logs/deliver/internal/bucket"
 )
 
 //go:embed migrations/*.sql
@@ -33,7 +35,7 @@ type Config struct {
 	// Dir holds the database and the disk cache of SQL text. It is created if needed.
 	Dir string
 	// Bucket holds SQL text. Only transformers need it.
-	Bucket Bucket
+	Bucket bucket.Bucket
 }
 
 // Store is safe for concurrent use. Writes take turns on one connection, and each is synced
