@@ -1,0 +1,68 @@
+# Build caches and tools live outside the checkout, so a new clone reuses them.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/deliver
+export CARGO_TARGET_DIR ?= $(CACHE)/cargo
+
+TOOLS := $(CACHE)/tools
+VENV := $(CACHE)/venv
+BUF := $(TOOLS)/buf-1.76.0
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.16.0
+# Build, test and lint share one profile, so DataFusion compiles once.
+CARGO_FLAGS := --release --locked --manifest-path rust/flight-engine/Cargo.toml
+
+.PHONY: build engine demo test test-integration lint generate bench clean
+
+build: engine
+	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+
+engine:
+	cargo build $(CARGO_FLAGS)
+	cmp -s $(CARGO_TARGET_DIR)/release/flight-engine bin/flight-engine || \
+		install -D $(CARGO_TARGET_DIR)/release/flight-engine bin/flight-engine
+
+demo: build
+	scripts/demo
+
+# The Go tests run bin/, which Go's test cache cannot see: hence -count=1.
+test: build
+	cargo test $(CARGO_FLAGS)
+	go test -count=1 ./...
+
+test-integration: build
+	scripts/test-integration
+
+lint: $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
+	$(GOLANGCI_LINT) run ./...
+	go mod tidy -diff
+	cargo fmt --check --manifest-path rust/flight-engine/Cargo.toml
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(BUF) lint
+	$(BUF) format --diff --exit-code
+	fresh=$$(mktemp -d) && trap 'rm -r $$fresh' EXIT && $(BUF) generate -o $$fresh && \
+		diff -r $$fresh/internal/engine/enginepb internal/engine/enginepb
+	$(VENV)/bin/ruff check --no-cache .
+	$(VENV)/bin/ruff format --no-cache --check bench
+	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy bench
+	shellcheck .ci/run scripts/*
+
+generate: $(BUF)
+	$(BUF) generate
+
+# For some suites only: make bench SUITES="files startup"
+bench: build $(VENV)/installed
+	$(VENV)/bin/python bench/run.py $(SUITES)
+
+clean:
+	rm -rf bin
+
+$(BUF):
+	GOBIN=$(TOOLS) go install github.com/bufbuild/buf/cmd/buf@v$(@F:buf-%=%)
+	mv $(TOOLS)/buf $@
+
+$(GOLANGCI_LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(@F:golangci-lint-%=%)
+	mv $(TOOLS)/golangci-lint $@
+
+$(VENV)/installed: bench/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	touch $@

@@ -1,0 +1,111 @@
+package decode
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"unsafe"
+
+	"github.com/deliver-logs/deliver/internal/jsontext"
+)
+
+// A lead is the text between one value and the next, such as `,"RayID":`, as
+// some record spelt it. Records of one source repeat their keys in one order,
+// so the lead that followed last time is compared first, without parsing it.
+type lead struct {
+	words, masks [4]uint64 // its first 32 bytes
+	size         int
+	slot         int   // where the value's span goes; see Layout.slots
+	next         *lead // the lead that followed most recently
+	other        *lead // the one that followed before that, for keys that come and go
+	undeclared   *undeclaredKey
+	text         string
+	sameBucket   *lead
+}
+
+// noLead matches nothing, which spares the scanner a test for nil.
+var noLead = &lead{words: [4]uint64{1}}
+
+// matches may read 32 bytes past the end of the line.
+func (l *lead) matches(text unsafe.Pointer, i int) bool {
+	return (wordAt(text, i)&l.masks[0]^l.words[0])|
+		(wordAt(text, i+8)&l.masks[1]^l.words[1])|
+		(wordAt(text, i+16)&l.masks[2]^l.words[2])|
+		(wordAt(text, i+24)&l.masks[3]^l.words[3]) == 0
+}
+
+// tailMatches compares what lies past the first 32 bytes.
+func (l *lead) tailMatches(text []byte, i int) bool {
+	return l.size <= 32 || i+l.size <= len(text) && string(text[i+32:i+l.size]) == l.text[32:]
+}
+
+// An undeclaredKey is one name that the dataset lacks, however it is spelt.
+type undeclaredKey struct {
+	text     []byte // `,"name":`
+	shadowed bool
+	// Where it was last seen, so that a duplicate can replace it.
+	record, member int
+}
+
+const (
+	leadBuckets = 1 << 11
+	// Past this many bytes of keys the cache starts again, since input decides its size.
+	maxKeyCacheBytes = 1 << 20
+	leadOverhead     = 256
+)
+
+// keyCache holds the leads that one decoder has met.
+type keyCache struct {
+	layout     *Layout
+	start      lead // stands before each record's first key
+	buckets    [leadBuckets]*lead
+	undeclared map[string]*undeclaredKey
+	bytes      int
+}
+
+var leadSeed = maphash.MakeSeed()
+
+func (c *keyCache) reset(layout *Layout) {
+	*c = keyCache{layout: layout, start: lead{next: noLead, other: noLead}, undeclared: map[string]*undeclaredKey{}}
+}
+
+// find returns the lead for text, in which body is the key between its quotes.
+func (c *keyCache) find(text, body []byte) *lead {
+	bucket := &c.buckets[maphash.Bytes(leadSeed, text)%leadBuckets]
+	for l := *bucket; l != nil; l = l.sameBucket {
+		if l.text == string(text) {
+			return l
+		}
+	}
+	l := &lead{size: len(text), text: string(text), next: noLead, other: noLead}
+	var head, mask [32]byte
+	for i := range copy(head[:], text) {
+		mask[i] = 0xff
+	}
+	for i := range l.words {
+		l.words[i] = binary.LittleEndian.Uint64(head[8*i:])
+		l.masks[i] = binary.LittleEndian.Uint64(mask[8*i:])
+	}
+	name, _ := jsontext.AppendUnescaped(nil, body)
+	if l.slot = c.layout.slot(string(name)); l.slot == undeclaredSlot && c.layout.carriesUndeclared {
+		l.undeclared = c.undeclaredKey(name)
+	}
+	// A single record with very many keys must not lengthen the chains without bound.
+	if c.bytes += leadOverhead + 3*len(text); !c.full() {
+		l.sameBucket, *bucket = *bucket, l
+	}
+	return l
+}
+
+func (c *keyCache) full() bool { return c.bytes > maxKeyCacheBytes }
+
+func (c *keyCache) undeclaredKey(name []byte) *undeclaredKey {
+	key := c.undeclared[string(name)]
+	if key == nil {
+		key = &undeclaredKey{
+			text:     append(jsontext.AppendQuoted([]byte{','}, name), ':'),
+			shadowed: c.layout.shadowed[string(name)],
+		}
+		c.undeclared[string(name)] = key
+	}
+	return key
+}

@@ -1,0 +1,75 @@
+package decode
+
+import (
+	"fmt"
+
+	"github.com/deliver-logs/deliver/internal/dataset"
+)
+
+// Slots of keys whose values are validated but not kept.
+const (
+	unreadSlot     = -1
+	undeclaredSlot = -2
+)
+
+// A Layout says what to take from a dataset's records. Once in use it is
+// read-only, and any number of decoders may share it.
+type Layout struct {
+	declared          map[string]int // field indexes by folded name
+	dataset           *dataset.Dataset
+	slots             []int // by field index: the column, or unreadSlot
+	fields            []dataset.Field
+	decoded           []bool // by column
+	carriesUndeclared bool
+	shadowed          map[string]bool
+}
+
+// NewLayout returns a layout that validates records and takes nothing from them.
+func NewLayout(ds *dataset.Dataset) *Layout {
+	l := &Layout{declared: make(map[string]int, len(ds.Fields)), dataset: ds}
+	for i, field := range ds.Fields {
+		l.declared[dataset.Fold(field.Name)] = i
+		l.slots = append(l.slots, unreadSlot)
+	}
+	return l
+}
+
+// Read adds a field to those that are decoded, and returns its column in a Batch.
+func (l *Layout) Read(name string) (column int, err error) {
+	if column, err = l.Watch(name); err == nil {
+		l.decoded[column] = true
+	}
+	return column, err
+}
+
+// Watch is Read for a field of which only Batch.Has is asked. Its values may be of any kind.
+func (l *Layout) Watch(name string) (column int, err error) {
+	i, ok := l.declared[dataset.Fold(name)]
+	if !ok {
+		return 0, fmt.Errorf("dataset %s has no field %q", l.dataset.Name, name)
+	}
+	if l.slots[i] == unreadSlot {
+		l.slots[i] = len(l.fields)
+		l.fields, l.decoded = append(l.fields, l.dataset.Fields[i]), append(l.decoded, false)
+	}
+	return l.slots[i], nil
+}
+
+// Field describes a column.
+func (l *Layout) Field(column int) dataset.Field { return l.fields[column] }
+
+// CarryUndeclared keeps undeclared keys, other than those named, in Batch.Undeclared.
+func (l *Layout) CarryUndeclared(shadowed []string) {
+	l.carriesUndeclared = true
+	l.shadowed = make(map[string]bool, len(shadowed))
+	for _, name := range shadowed {
+		l.shadowed[name] = true
+	}
+}
+
+func (l *Layout) slot(key string) int {
+	if i, ok := l.declared[dataset.Fold(key)]; ok {
+		return l.slots[i]
+	}
+	return undeclaredSlot
+}

@@ -1,0 +1,188 @@
+package encode
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deliver-logs/deliver/internal/dataset"
+	"github.com/deliver-logs/deliver/internal/jsontext"
+)
+
+type valueKind uint8
+
+const (
+	noValue valueKind = iota
+	undeclaredMembers
+	plainText // no value in the column needs an escape
+	markedText
+	jsonText
+	integers
+	printed
+)
+
+// values is one Arrow array, ready to print.
+type values struct {
+	kind     valueKind
+	validity []byte // nil when there is no NULL
+	offsets  []int32
+	data     []byte
+	marks    []byte
+	integers []int64
+	print    func(dst []byte, row int) []byte
+}
+
+func (v *values) isNull(row int) bool {
+	return v.validity != nil && v.validity[row>>3]>>(row&7)&1 == 0
+}
+
+func (v *values) append(dst []byte, row int) []byte {
+	if v.isNull(row) {
+		return append(dst, "null"...)
+	}
+	return v.appendValue(dst, row)
+}
+
+func (v *values) appendValue(dst []byte, row int) []byte {
+	switch v.kind {
+	case plainText, markedText:
+		from, to := v.offsets[row], v.offsets[row+1]
+		if v.kind == markedText && jsontext.AnyMarked(v.marks, int(from), int(to)) {
+			return jsontext.AppendQuoted(dst, v.data[from:to])
+		}
+		return append(jsontext.AppendShort(append(dst, '"'), v.data[from:to]), '"')
+	case jsonText:
+		return jsontext.AppendShort(dst, v.data[v.offsets[row]:v.offsets[row+1]])
+	case integers:
+		return appendInt(dst, v.integers[row])
+	case printed:
+		return v.print(dst, row)
+	}
+	return dst
+}
+
+// A binder makes values, with memory that lasts from batch to batch.
+type binder struct {
+	times     TimeFormat
+	marks     [][]byte
+	marksUsed int
+}
+
+// bind takes arrays as they come from the decoder or the wire: never slices of others.
+func (b *binder) bind(field arrow.Field, column arrow.Array) (v values, err error) {
+	v.kind = printed
+	if column.NullN() > 0 && len(column.NullBitmapBytes()) > 0 {
+		v.validity = column.NullBitmapBytes()
+	}
+	switch column := column.(type) {
+	case *array.String:
+		b.bindText(&v, column, dataset.IsJSON(field))
+	case *array.Int64:
+		v.kind, v.integers = integers, column.Int64Values()
+	case *array.Uint64:
+		v.print = func(dst []byte, row int) []byte { return strconv.AppendUint(dst, column.Value(row), 10) }
+	case *array.Float64:
+		v.print = func(dst []byte, row int) []byte { return appendFloat(dst, column.Value(row), 64) }
+	case *array.Float32:
+		v.print = func(dst []byte, row int) []byte { return appendFloat(dst, float64(column.Value(row)), 32) }
+	case *array.Boolean:
+		v.print = func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) }
+	case *array.Timestamp:
+		printer := timePrinter{format: b.times}
+		v.print = func(dst []byte, row int) []byte { return printer.append(dst, int64(column.Value(row))) }
+	case *array.Null:
+		v.validity = make([]byte, column.Len()/8+1)
+	case *array.List:
+		v.print, err = b.bindList(column)
+	case *array.Struct:
+		v.print, err = b.bindStruct(column)
+	default:
+		err = fmt.Errorf("cannot print values of type %s", column.DataType())
+	}
+	return v, err
+}
+
+func (b *binder) bindText(v *values, column *array.String, isJSON bool) {
+	v.kind = jsonText
+	if column.Len() == 0 {
+		return
+	}
+	v.offsets = column.ValueOffsets()
+	if data := column.Data().Buffers()[2]; data != nil {
+		v.data = data.Bytes()
+	}
+	if isJSON {
+		return
+	}
+	if b.marksUsed == len(b.marks) {
+		b.marks = append(b.marks, nil)
+	}
+	marks := jsontext.Mark(b.marks[b.marksUsed], v.data)
+	b.marks[b.marksUsed] = marks
+	if v.kind = plainText; jsontext.AnyMarked(marks, 0, len(v.data)) {
+		v.kind, v.marks = markedText, marks
+		b.marksUsed++
+	}
+}
+
+func (b *binder) bindList(column *array.List) (func([]byte, int) []byte, error) {
+	items, err := b.bind(column.DataType().(*arrow.ListType).ElemField(), column.ListValues())
+	return func(dst []byte, row int) []byte {
+		dst = append(dst, '[')
+		from, to := column.ValueOffsets(row)
+		for i := from; i < to; i++ {
+			if i > from {
+				dst = append(dst, ',')
+			}
+			dst = items.append(dst, int(i))
+		}
+		return append(dst, ']')
+	}, err
+}
+
+func (b *binder) bindStruct(column *array.Struct) (func([]byte, int) []byte, error) {
+	fields := column.DataType().(*arrow.StructType).Fields()
+	keys, members := make([][]byte, len(fields)), make([]values, len(fields))
+	for i, field := range fields {
+		keys[i] = append(jsontext.AppendQuoted(nil, []byte(field.Name)), ':')
+		if i > 0 {
+			keys[i] = slices.Insert(keys[i], 0, ',')
+		}
+		var err error
+		if members[i], err = b.bind(field, column.Field(i)); err != nil {
+			return nil, err
+		}
+	}
+	return func(dst []byte, row int) []byte {
+		dst = append(dst, '{')
+		for i := range members {
+			dst = members[i].append(append(dst, keys[i]...), row)
+		}
+		return append(dst, '}')
+	}, nil
+}
+
+func appendInt(dst []byte, n int64) []byte {
+	if 100 <= n && n < 1000 {
+		return append(dst, byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
+	}
+	return strconv.AppendInt(dst, n, 10)
+}
+
+// appendFloat prints the fewest digits that read back as f, and null for what JSON cannot say.
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	size := math.Abs(f)
+	switch {
+	case size != size || size > math.MaxFloat64:
+		return append(dst, "null"...)
+	case bits == 64 && 1 <= size && size < 1<<53 && f == float64(int64(f)):
+		return appendInt(dst, int64(f))
+	case size != 0 && (size < 1e-6 || size >= 1e21):
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+}

@@ -1,0 +1,164 @@
+package transform
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deliver-logs/deliver/internal/decode"
+	"github.com/deliver-logs/deliver/internal/encode"
+	"github.com/deliver-logs/deliver/internal/engine"
+)
+
+// Output past this size is emitted before the batch is done.
+const emitSize = 4 << 20
+
+// A Batch is records, one a line, with what makes their result repeatable.
+type Batch struct {
+	// Records is read in place if it has jsontext.Padding bytes of spare capacity. About 1 MiB is best.
+	Records []byte
+	Now     time.Time
+	Seed    uint64
+}
+
+// A run is the memory for transforming one batch. Runs are shared by all
+// transformers, so that memory grows with the work in hand and not with their number.
+type run struct {
+	decoder decode.Decoder
+	rows    encode.Rows
+	output  Output
+
+	transformer *Transformer
+	emit        func(*Output) error
+	decoded     *decode.Batch
+	first       int               // the index of decoded's first record in the batch
+	rejected    []decode.Rejected // those of decoded that are not yet in the output
+}
+
+var runs = sync.Pool{New: func() any { return new(run) }}
+
+// Run transforms a batch. It calls emit in input order: once, or more often if
+// the output is large. An Output is valid only during the call. An error means
+// that the transform as a whole failed, and says nothing of any one record.
+func (t *Transformer) Run(ctx context.Context, batch Batch, emit func(*Output) error) error {
+	r := runs.Get().(*run)
+	r.transformer, r.emit, r.first = t, emit, 0
+	defer func() {
+		r.rows.Release()
+		r.output.reset()
+		r.transformer, r.emit = nil, nil
+		runs.Put(r)
+	}()
+
+	// The engine adds the row's index to the seed, so seeds that are close must be set apart.
+	seeds := rand.NewPCG(batch.Seed, 0)
+	r.decoder.Reset(t.layout, batch.Records)
+	for r.decoded = r.decoder.Next(); r.decoded != nil; r.decoded = r.decoder.Next() {
+		r.rejected = r.decoded.Rejected
+		r.output.Counts.UndeclaredKeys += int64(r.decoded.UndeclaredKeys)
+		r.output.Counts.InvalidUTF8 += int64(r.decoded.InvalidUTF8)
+		if t.query == nil {
+			r.archive()
+		} else {
+			rows := engine.Batch{Rows: t.engineInput(r.decoded), Now: batch.Now, Seed: seeds.Uint64()}
+			if err := t.query.Evaluate(ctx, rows, r.assemble); err != nil {
+				return err
+			}
+		}
+		r.holdRejectedBefore(r.decoded.Records)
+		r.first += r.decoded.Records
+	}
+	return r.flush()
+}
+
+func (t *Transformer) engineInput(decoded *decode.Batch) arrow.RecordBatch {
+	columns := make([]arrow.Array, len(t.inputColumns))
+	for i, column := range t.inputColumns {
+		columns[i] = decoded.Column(column)
+	}
+	return array.NewRecordBatch(t.query.Input, columns, int64(len(decoded.Sources)))
+}
+
+func (r *run) archive() {
+	out := &r.output
+	for _, record := range r.decoded.Sources {
+		out.Data = append(append(out.Data, r.decoded.Record(int(record))...), '\n')
+		out.endRow(r.first + int(record))
+	}
+	out.Counts.Passed += int64(len(r.decoded.Sources))
+}
+
+// assemble joins a reply to its input, and gives each record that it covers one fate.
+func (r *run) assemble(reply *engine.Reply) error {
+	out := &r.output
+	if len(reply.Sources) > 0 {
+		if err := r.rows.Bind(r.transformer.shape, r.decoded, reply.Columns); err != nil {
+			return err
+		}
+	}
+	out.Counts.FilteredByNull += int64(reply.FilteredByNull)
+	next, failures := 0, reply.Failures
+	for row := reply.From; row < reply.To; row++ {
+		record := int(r.decoded.Sources[row])
+		if len(r.rejected) > 0 {
+			r.holdRejectedBefore(record)
+		}
+		first := next
+		for next < len(reply.Sources) && int(reply.Sources[next]) == row-reply.From {
+			next++
+		}
+		switch {
+		case next > first:
+			r.print(record, row, first, next)
+		case len(failures) > 0 && failures[0].Row == row:
+			r.hold(record, failures[0].Clause, failures[0].Reason)
+			failures = failures[1:]
+		default:
+			out.Counts.Filtered++
+		}
+		if len(out.Data) >= emitSize {
+			if err := r.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// print appends one record's rows, which are the reply's from up to to.
+func (r *run) print(record, inputRow, from, to int) {
+	out := &r.output
+	size, rows := len(out.Data), len(out.Ends)
+	for replyRow := from; replyRow < to; replyRow++ {
+		out.Data = r.rows.Append(out.Data, replyRow, inputRow)
+		if len(out.Data)-size > engine.MaxRecordOutput {
+			out.Data, out.Ends, out.Sources = out.Data[:size], out.Ends[:rows], out.Sources[:rows]
+			r.hold(record, "", engine.ReasonOutputTooLarge)
+			return
+		}
+		out.endRow(r.first + record)
+	}
+	out.Counts.Passed++
+}
+
+func (r *run) holdRejectedBefore(record int) {
+	for ; len(r.rejected) > 0 && r.rejected[0].Record < record; r.rejected = r.rejected[1:] {
+		r.hold(r.rejected[0].Record, r.rejected[0].Field, r.rejected[0].Reason)
+	}
+}
+
+func (r *run) hold(record int, field, reason string) {
+	r.output.Held = append(r.output.Held, Held{r.first + record, r.decoded.Record(record), field, reason})
+}
+
+func (r *run) flush() error {
+	counts := &r.output.Counts
+	counts.Held, counts.Rows = int64(len(r.output.Held)), int64(len(r.output.Ends))
+	counts.Read = counts.Passed + counts.Filtered + counts.Held
+	defer r.output.reset()
+	return r.emit(&r.output)
+}
