@@ -74,7 +74,8 @@ type Field struct {
 // Dataset is a resolved specification. One from a Catalog is shared: do not change it.
 type Dataset struct {
 	Name string
-	// TimeField names a Timestamp field, or is empty when the records have no time.
+	// TimeField names a Timestamp field or an Int one (a number since 1970), or
+	// is empty when the records have no time.
 	TimeField string
 	// RecordsPath is the dotted path of the array of records inside a wrapper, if any.
 	RecordsPath string

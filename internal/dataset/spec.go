@@ -180,8 +180,8 @@ func (s *spec) resolve(base Dataset) (*Dataset, error) {
 			d.Fields = append(d.Fields, Field{name, f.typ})
 		case d.Fields[i].Name != name:
 			return nil, s.errorf(f.key, "fields %q and %q differ only by letter case, so they match the same keys", d.Fields[i].Name, name)
-		case name == d.TimeField && f.typ != Timestamp && s.timeField == nil:
-			return nil, s.errorf(f.key, "%q is the time field of %s, so it must stay a timestamp", name, base.Name)
+		case name == d.TimeField && !holdsTime(f.typ) && s.timeField == nil:
+			return nil, s.errorf(f.key, "%q is the time field of %s, so it must be a timestamp or an int", name, base.Name)
 		default:
 			d.Fields[i].Type = f.typ
 		}
@@ -197,14 +197,17 @@ func (s *spec) resolve(base Dataset) (*Dataset, error) {
 	return &d, nil
 }
 
+// holdsTime allows int because Logpush declares some times so, and they must print as numbers.
+func holdsTime(t Type) bool { return t == Timestamp || t == Int }
+
 func (s *spec) setTimeField(d *Dataset) error {
 	name := s.timeField.Value
 	f, ok := d.Field(name)
 	if !ok {
 		return s.errorf(s.timeField, "time_field: %v", d.UnknownField(name))
 	}
-	if f.Type != Timestamp {
-		return s.errorf(s.timeField, "time_field %q has type %s, not timestamp", name, f.Type)
+	if !holdsTime(f.Type) {
+		return s.errorf(s.timeField, "time_field %q has type %s, not timestamp or int", name, f.Type)
 	}
 	d.TimeField = f.Name
 	return nil

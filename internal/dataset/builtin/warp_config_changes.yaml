@@ -1,0 +1,16 @@
+name: warp_config_changes
+scope: [account]
+time_field: Timestamp
+fields:
+  AccountIDFrom: string
+  AccountIDTo: string
+  AccountNameFrom: string
+  AccountNameTo: string
+  ConfigNameFrom: string
+  ConfigNameTo: string
+  DeviceID: string
+  DeviceRegistrationID: string
+  Hostname: string
+  SerialNumber: string
+  Timestamp: timestamp
+  UserEmail: string

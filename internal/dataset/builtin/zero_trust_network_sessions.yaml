@@ -1,0 +1,47 @@
+name: zero_trust_network_sessions
+scope: [account]
+time_field: SessionStartTime
+fields:
+  AccountID: string
+  BytesReceived: int
+  BytesSent: int
+  ClientTCPHandshakeDurationMs: int
+  ClientTLSCipher: string
+  ClientTLSHandshakeDurationMs: int
+  ClientTLSVersion: string
+  ConnectionCloseReason: string
+  ConnectionReuse: bool
+  DestinationTunnelID: string
+  DetectedProtocol: string
+  DeviceID: string
+  DeviceName: string
+  EgressColoName: string
+  EgressIP: string
+  EgressPort: int
+  EgressRuleID: string
+  EgressRuleName: string
+  Email: string
+  IngressColoName: string
+  InitialOriginIP: string
+  Offramp: string
+  OriginIP: string
+  OriginPort: int
+  OriginTLSCertificateIssuer: string
+  OriginTLSCertificateValidationResult: string
+  OriginTLSCipher: string
+  OriginTLSHandshakeDurationMs: int
+  OriginTLSVersion: string
+  Protocol: string
+  RegistrationID: string
+  ResolvedFQDN: string
+  RuleEvaluationDurationMs: int
+  SNI: string
+  SessionEndTime: timestamp
+  SessionID: string
+  SessionStartTime: timestamp
+  SourceIP: string
+  SourceInternalIP: string
+  SourcePort: int
+  TenantID: string
+  UserID: string
+  VirtualNetworkID: string
