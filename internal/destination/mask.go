@@ -1,0 +1,65 @@
+package destination
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Redacted stands for a secret in a masked destination_conf.
+const Redacted = "REDACTED"
+
+// harmless names the only parameters whose values are shown: a secret can go by any name.
+var harmless = map[string]bool{
+	"region": true, "endpoint": true, "sse": true, "account-id": true,
+	"format": true, "source": true, "sourcetype": true, "index": true, "service": true, "dataset": true,
+}
+
+// opaque matches what could be a token in a webhook's path.
+var opaque = regexp.MustCompile(`[A-Za-z0-9+=]{16,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}`)
+
+// Mask returns a destination_conf with Redacted in place of the user and password, of header
+// values, of the value of any parameter that is not known to be harmless, and of elements of an
+// HTTP path that look like tokens. Text that is not a URL is masked whole.
+func Mask(conf string) string {
+	u, err := url.Parse(conf)
+	if err != nil || u.Scheme == "" || u.Opaque != "" {
+		return Redacted
+	}
+	masked := Name(u)
+	if u.User != nil {
+		masked = strings.Replace(masked, "://", "://"+Redacted+"@", 1)
+	}
+	if u.RawQuery == "" {
+		return masked
+	}
+	pairs := strings.Split(u.RawQuery, "&")
+	for i, pair := range pairs {
+		name, value, hasValue := strings.Cut(pair, "=")
+		switch {
+		case pair == "":
+		case !hasValue || strings.Trim(value, "=") == "" && !harmless[name]:
+			pairs[i] = Redacted // a bare token, perhaps with base64's padding
+		case !harmless[name]:
+			pairs[i] = name + "=" + Redacted
+		}
+	}
+	return masked + "?" + strings.Join(pairs, "&")
+}
+
+// Name is the scheme, host and path of u, without anything in an HTTP path that looks like a token.
+func Name(u *url.URL) string {
+	elements := strings.Split(u.Path, "/")
+	for i, element := range elements {
+		if strings.HasPrefix(u.Scheme, "http") && looksLikeToken(element) {
+			elements[i] = Redacted
+		}
+	}
+	return u.Scheme + "://" + u.Host + strings.Join(elements, "/")
+}
+
+func looksLikeToken(element string) bool {
+	digit, upper := strings.ContainsFunc(element, unicode.IsDigit), strings.ContainsFunc(element, unicode.IsUpper)
+	return (digit || upper) && (len(element) >= 20 || opaque.MatchString(element))
+}

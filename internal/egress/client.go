@@ -1,0 +1,173 @@
+// Package egress makes HTTP requests to addresses that users give. It follows no redirect, uses no
+// proxy, refuses link-local and metadata addresses, bounds every wait, and returns errors that are
+// safe to show.
+package egress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+)
+
+// maxDrained is how much of a reply is read so that its connection can be used again.
+const maxDrained = 64 << 10
+
+var (
+	errStalled = errors.New("the request timed out: the server made no progress")
+	errTooLong = errors.New("the request timed out: it took too long in all")
+)
+
+// Timeouts bound a request. Zero values are defaults.
+type Timeouts struct {
+	// Connect bounds connecting, and again the TLS handshake (default 5 s).
+	Connect time.Duration
+	// Stall bounds the time in which no byte moves, the wait for the reply included (default 30 s).
+	Stall time.Duration
+	// Request bounds the whole, except for reading the reply to a GET (default 5 min).
+	Request time.Duration
+}
+
+// A Client is safe for concurrent use.
+type Client struct {
+	http           *http.Client
+	stall, request time.Duration
+}
+
+// Default has the default timeouts. Sharing it shares connections.
+var Default = New(Timeouts{})
+
+// New returns a Client with its own connections.
+func New(t Timeouts) *Client {
+	connect := cmp.Or(t.Connect, 5*time.Second)
+	return &Client{
+		stall:   cmp.Or(t.Stall, 30*time.Second),
+		request: cmp.Or(t.Request, 5*time.Minute),
+		http: &http.Client{
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			// No proxy: it would resolve names out of the guard's sight.
+			Transport: &http.Transport{
+				DialContext:         (&net.Dialer{Timeout: connect, Control: checkDial}).DialContext,
+				TLSHandshakeTimeout: connect,
+				ForceAttemptHTTP2:   true,
+				HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+				// Objects are read as they are stored, whatever their Content-Encoding.
+				DisableCompression:  true,
+				MaxIdleConns:        256,
+				MaxIdleConnsPerHost: 64,
+				IdleConnTimeout:     10 * time.Second,
+			},
+		},
+	}
+}
+
+// Do makes a request and returns the reply, whatever its status. Every error is an *Error.
+func (c *Client) Do(req *http.Request) (*http.Response, error) {
+	reply, _, err := c.do(req)
+	return reply, err
+}
+
+// Deliver makes a request whose reply matters only for its status. It returns nil for a 2xx, and
+// otherwise an *Error.
+func (c *Client) Deliver(req *http.Request) error {
+	reply, repeated, err := c.do(req)
+	if err != nil {
+		return err
+	}
+	_, _ = io.CopyN(io.Discard, reply.Body, maxDrained) // the status has already decided the outcome
+	_ = reply.Body.Close()
+	if reply.StatusCode/100 == 2 {
+		return nil
+	}
+	failure := StatusError(reply)
+	failure.Unanswered = repeated
+	return failure
+}
+
+// do also reports whether net/http sent the request more than once, as it does when a connection
+// that it reused turns out to be dead.
+func (c *Client) do(req *http.Request) (reply *http.Response, repeated bool, err error) {
+	ctx, cancel := context.WithCancelCause(req.Context())
+	w := &watch{
+		ctx: ctx, cancel: cancel, patience: c.stall,
+		stall: time.AfterFunc(c.stall, func() { cancel(errStalled) }),
+		whole: time.AfterFunc(c.request, func() { cancel(errTooLong) }),
+	}
+	var connections atomic.Int32
+	req = req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connections.Add(1) },
+	}))
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = requestBody{req.Body, w}
+	}
+	if again := req.GetBody; again != nil {
+		req.GetBody = func() (io.ReadCloser, error) {
+			body, err := again()
+			return requestBody{body, w}, err
+		}
+	}
+	reply, err = c.http.Do(req)
+	if err != nil {
+		failure := w.explain(err)
+		failure.Unanswered = connections.Load() > 0
+		w.end()
+		return nil, false, failure
+	}
+	w.stall.Stop()
+	if req.Method == http.MethodGet {
+		w.whole.Stop() // the caller reads an object at its own pace
+	}
+	reply.Body = replyBody{reply.Body, w}
+	return reply, connections.Load() > 1, nil
+}
+
+// A watch cancels one request when a timer runs out.
+type watch struct {
+	ctx          context.Context
+	cancel       context.CancelCauseFunc
+	patience     time.Duration
+	stall, whole *time.Timer
+}
+
+func (w *watch) explain(err error) *Error { return describe(cmp.Or(context.Cause(w.ctx), err)) }
+
+func (w *watch) end() {
+	w.stall.Stop()
+	w.whole.Stop()
+	w.cancel(nil)
+}
+
+type requestBody struct {
+	io.ReadCloser
+	watch *watch
+}
+
+func (b requestBody) Read(p []byte) (int, error) {
+	b.watch.stall.Reset(b.watch.patience)
+	return b.ReadCloser.Read(p)
+}
+
+type replyBody struct {
+	io.ReadCloser
+	watch *watch
+}
+
+func (b replyBody) Read(p []byte) (int, error) {
+	b.watch.stall.Reset(b.watch.patience)
+	defer b.watch.stall.Stop()
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return n, b.watch.explain(err)
+	}
+	return n, err
+}
+
+func (b replyBody) Close() error {
+	defer b.watch.end()
+	return b.ReadCloser.Close()
+}
