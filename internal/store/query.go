@@ -90,11 +90,13 @@ func execOne(ctx context.Context, tx *sql.Tx, statement string, args ...any) err
 
 // nextID advances the named counter, which starts at 1 and never repeats.
 func nextID(ctx context.Context, tx *sql.Tx, counter string) (int64, error) {
-	return queryOne(ctx, tx, scanInt, `
-		INSERT INTO counters (name, value) VALUES ($1, 1)
-		ON CONFLICT (name) DO UPDATE SET value = counters.value + 1
-		RETURNING value`, counter)
+	return queryOne(ctx, tx, scanInt, advanceCounter, counter)
 }
+
+const advanceCounter = `
+	INSERT INTO counters (name, value) VALUES ($1, 1)
+	ON CONFLICT (name) DO UPDATE SET value = counters.value + 1
+	RETURNING value`
 
 // nanos is a time as a column holds it: nanoseconds since 1970, with 0 for the zero time.
 // Pass nanos(t) as an argument, and (*nanos)(&t) to Scan.

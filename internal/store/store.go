@@ -44,6 +44,7 @@ type Store struct {
 	writer  *sql.DB
 	readers *sql.DB
 	texts   *sqlTexts
+	group   groupCommit
 }
 
 // Open opens or creates the database and brings its schema up to date.

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+)
+
+// maxGroup bounds how long one transaction keeps other writers waiting.
+const maxGroup = 256
+
+// groupCommit gathers the writes that arrive during one sync into the next transaction.
+type groupCommit struct {
+	mu      sync.Mutex
+	waiting []*groupedWrite
+	running bool
+}
+
+type groupedWrite struct {
+	fn   func(*groupTx) error
+	done chan error
+}
+
+// writeGrouped is write for frequent changes: it shares a transaction and its sync with other
+// callers. fn may run twice, since it is tried alone if anything in its group fails. There is no
+// context, because a caller that left early would not know whether its change was made.
+func (s *Store) writeGrouped(fn func(*groupTx) error) error {
+	w := &groupedWrite{fn: fn, done: make(chan error, 1)}
+	g := &s.group
+	g.mu.Lock()
+	g.waiting = append(g.waiting, w)
+	if !g.running {
+		g.running = true
+		go s.commitWaiting()
+	}
+	g.mu.Unlock()
+	return <-w.done
+}
+
+func (s *Store) commitWaiting() {
+	g := &s.group
+	for {
+		g.mu.Lock()
+		n := min(len(g.waiting), maxGroup)
+		group := g.waiting[:n]
+		g.waiting = g.waiting[n:]
+		if n == 0 {
+			g.waiting, g.running = nil, false
+			g.mu.Unlock()
+			return
+		}
+		g.mu.Unlock()
+
+		err := s.commitGroup(group)
+		for i, w := range group {
+			if err != nil && n > 1 {
+				w.done <- s.commitGroup(group[i : i+1])
+			} else {
+				w.done <- err
+			}
+		}
+	}
+}
+
+func (s *Store) commitGroup(group []*groupedWrite) error {
+	ctx := context.Background()
+	return s.write(ctx, func(tx *sql.Tx) error {
+		shared := &groupTx{ctx: ctx, tx: tx, prepared: map[string]*sql.Stmt{}}
+		for _, w := range group {
+			if err := w.fn(shared); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// groupTx is a transaction that prepares each statement once, however many writes share it.
+type groupTx struct {
+	ctx      context.Context
+	tx       *sql.Tx
+	prepared map[string]*sql.Stmt
+}
+
+func (g *groupTx) prepare(statement string) (*sql.Stmt, error) {
+	if stmt := g.prepared[statement]; stmt != nil {
+		return stmt, nil
+	}
+	stmt, err := g.tx.PrepareContext(g.ctx, statement) // closed with the transaction
+	if err == nil {
+		g.prepared[statement] = stmt
+	}
+	return stmt, err
+}
+
+// QueryContext makes a groupTx a querier.
+func (g *groupTx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	stmt, err := g.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.QueryContext(ctx, args...)
+}
+
+func (g *groupTx) exec(statement string, args ...any) error {
+	stmt, err := g.prepare(statement)
+	if err != nil {
+		return err
+	}
+	_, err = stmt.ExecContext(g.ctx, args...)
+	return err
+}
