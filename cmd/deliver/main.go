@@ -71,6 +71,8 @@ Exit status: 0 done; 1 failed; 2 bad usage, SQL or specification;
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand()
+	root.AddCommand(
+		newTransformCommand(),
+	)
 	return root
 }

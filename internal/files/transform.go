@@ -1,0 +1,162 @@
+// Package files runs a transformer over files and pipes, on all cores and in order.
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/deliver-logs/deliver/internal/records"
+	"github.com/deliver-logs/deliver/internal/transform"
+)
+
+// A Job is one run over some files.
+type Job struct {
+	Transformer *transform.Transformer
+	Inputs      *Inputs
+	Output      *Output
+	Held        *Output // may be nil
+
+	reading sync.Mutex
+	last    chan struct{} // closed once the chunk read last has been written
+	drained bool
+
+	writing sync.Mutex // lets Run return while a worker is stuck on input
+	stopped bool
+	summary Summary
+}
+
+// Run returns when all input is written or at the first error, with a summary of what was done.
+func (j *Job) Run(ctx context.Context) (Summary, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	j.last = make(chan struct{})
+	close(j.last)
+
+	// A worker waits for the engine and for its turn, so there are more workers than cores.
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) + 2 {
+		workers.Go(func() {
+			if err := (&worker{job: j}).work(ctx); err != nil {
+				fail(err)
+			}
+		})
+	}
+	done := make(chan struct{})
+	go func() { workers.Wait(); close(done) }()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	j.stopped = true
+	return j.summary, context.Cause(ctx)
+}
+
+// A worker takes a chunk all the way from input to output, so the chunk stays in one cache.
+type worker struct {
+	job   *Job
+	chunk records.Chunk
+	name  string // of the chunk's file
+	piece piece
+	// The chunk may be written once turn is closed; then the worker closes done.
+	turn, done chan struct{}
+}
+
+func (w *worker) work(ctx context.Context) error {
+	for {
+		err := w.read()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			// What came before the fault is written first.
+			return w.inTurn(ctx, func() error { return err })
+		case w.chunk.Oversize:
+			err = w.inTurn(ctx, w.holdOversize)
+		default:
+			err = w.transform(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		close(w.done)
+	}
+}
+
+func (w *worker) read() (err error) {
+	j := w.job
+	j.reading.Lock()
+	defer j.reading.Unlock()
+	if j.drained {
+		return io.EOF
+	}
+	w.turn, w.done = j.last, make(chan struct{})
+	j.last = w.done
+	w.name, err = j.Inputs.Next(&w.chunk, j.Transformer.Dataset().RecordsPath)
+	j.drained = err != nil
+	return err
+}
+
+func (w *worker) inTurn(ctx context.Context, write func() error) error {
+	select {
+	case <-w.turn:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	w.job.writing.Lock()
+	defer w.job.writing.Unlock()
+	if w.job.stopped {
+		return ctx.Err()
+	}
+	return write()
+}
+
+func (w *worker) transform(ctx context.Context) error {
+	j := w.job
+	unreported := int64(len(w.chunk.Data))
+	batch := transform.Batch{Records: w.chunk.Data, Now: time.Now(), Seed: rand.Uint64()}
+	return j.Transformer.Run(ctx, batch, func(out *transform.Output) error {
+		j.Output.pack(&w.piece, out.Data)
+		return w.inTurn(ctx, func() error {
+			j.summary.Add(out.Counts)
+			j.summary.BytesIn += unreported
+			j.summary.BytesOut += int64(len(out.Data))
+			unreported = 0
+			return errors.Join(w.hold(out.Held), j.Output.writePiece(&w.piece))
+		})
+	})
+}
+
+func (w *worker) hold(held []transform.Held) error {
+	var lines []byte
+	for _, h := range held {
+		w.job.summary.noteHeld(HeldRecord{w.name, w.chunk.Line(h.Index), h.Field, h.Reason})
+		if w.job.Held != nil {
+			lines = append(append(lines, h.Record...), '\n')
+		}
+	}
+	return w.saveHeld(lines)
+}
+
+func (w *worker) holdOversize() error {
+	summary := &w.job.summary
+	summary.BytesIn += int64(len(w.chunk.Data))
+	if !w.chunk.More {
+		summary.Add(transform.Counts{Read: 1, Held: 1})
+		summary.noteHeld(HeldRecord{File: w.name, Line: w.chunk.Line(0), Reason: transform.ReasonTooLarge})
+	}
+	return w.saveHeld(w.chunk.Data)
+}
+
+func (w *worker) saveHeld(lines []byte) (err error) {
+	if w.job.Held != nil {
+		_, err = w.job.Held.Write(lines)
+	}
+	return err
+}
