@@ -87,7 +87,7 @@ type Frame struct {
 	// Start (whose Index is 0) and Next enclose the frame.
 	Start, Next Position
 	// Gap is set if this entry stands for records that are gone. Of the fields
-	// below, only Arrival is then set: it is that of what follows the gap.
+	// below, only Arrival is then set, to a time between its neighbours'.
 	Gap *Gap
 
 	Zone     string
