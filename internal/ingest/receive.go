@@ -1,0 +1,104 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/deliver-logs/deliver/internal/stream"
+)
+
+const (
+	// maxReceiveTime ends a body that trickles in just fast enough not to stall.
+	maxReceiveTime = 15 * time.Minute
+	// streamingBuffer is for a body that will not fit in memory, or whose length is unknown.
+	streamingBuffer = 1 << 20
+)
+
+// A body is a request's bytes as they were sent: those in the spool, then those in the buffer.
+type body struct {
+	memory   memory
+	spool    *stream.Spool
+	buffer   *[]byte
+	buffered int
+}
+
+// receive reads the whole body. The caller must close it.
+func (h *handler) receive(r *request) (_ *body, err error) {
+	size := r.ContentLength + 1 // with room for the read that finds the end
+	if r.ContentLength < 0 || size > maxBuffer {
+		size = streamingBuffer
+	}
+	b := &body{memory: h.memory, buffer: h.memory.takeBuffer(size)}
+	defer func() {
+		if err != nil {
+			b.close()
+		}
+	}()
+
+	for began := time.Now(); !r.bodyRead; {
+		if b.buffered == len(*b.buffer) {
+			if err := b.spill(h.cfg.Logs); err != nil {
+				return nil, err
+			}
+		}
+		now := time.Now()
+		if err := r.control.SetReadDeadline(now.Add(min(h.cfg.StallTimeout, maxReceiveTime-now.Sub(began)))); err != nil {
+			return nil, fmt.Errorf("set a deadline for the body: %w", err)
+		}
+		n, err := r.Body.Read((*b.buffer)[b.buffered:])
+		b.buffered += n
+		r.sentBytes += int64(n)
+		switch {
+		case r.sentBytes > h.cfg.MaxBodyBytes:
+			return nil, h.tooLarge()
+		case errors.Is(err, io.EOF):
+			r.bodyRead = true
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, &refusal{http.StatusRequestTimeout, "the body came too slowly"}
+		case err != nil:
+			return nil, &refusal{http.StatusBadRequest, "the body was cut short"}
+		}
+	}
+	_ = r.control.SetReadDeadline(time.Time{}) // if the sender is gone, the body is still whole
+	return b, nil
+}
+
+func (b *body) spill(logs *stream.Folder) (err error) {
+	if b.spool == nil {
+		if b.spool, err = logs.NewSpool(); err != nil {
+			return err
+		}
+	}
+	_, err = b.spool.Write((*b.buffer)[:b.buffered])
+	b.buffered = 0
+	return err
+}
+
+// reader reads the body from its start.
+func (b *body) reader() io.Reader {
+	rest := bytes.NewReader((*b.buffer)[:b.buffered])
+	if b.spool == nil {
+		return rest
+	}
+	return io.MultiReader(io.NewSectionReader(b.spool, 0, b.spool.Size()), rest)
+}
+
+func (b *body) isZstd() bool {
+	start := make([]byte, zstd.HeaderMaxSize)
+	n, _ := io.ReadFull(b.reader(), start) // a failure shows again when the body is inflated
+	return new(zstd.Header).Decode(start[:n]) == nil
+}
+
+func (b *body) close() {
+	if b.spool != nil {
+		b.spool.Close()
+	}
+	b.memory.returnBuffer(b.buffer)
+}
