@@ -3,6 +3,7 @@ package records
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -76,10 +77,25 @@ func (c compression) mayOpen(head []byte) bool {
 
 func (c compression) open(src io.Reader) (io.ReadCloser, error) {
 	inflater, _ := c.pool.Get().(inflater)
-	if err := inflater.reset(src); err != nil {
+	d := &decompressor{format: c, inflater: inflater, src: watchedReader{r: src}}
+	if err := inflater.reset(&d.src); err != nil {
 		return nil, c.failure(err)
 	}
-	return &decompressor{c, inflater}, nil
+	return d, nil
+}
+
+// watchedReader remembers its last error, because zstd takes an io.ErrUnexpectedEOF between two
+// frames, which is how a cut HTTP body ends, for a clean end.
+type watchedReader struct {
+	r   io.Reader
+	err error
+}
+
+func (w *watchedReader) Read(p []byte) (n int, err error) {
+	if w.err == nil {
+		n, w.err = w.r.Read(p)
+	}
+	return n, w.err
 }
 
 func (c compression) failure(err error) error {
@@ -95,6 +111,7 @@ func (c compression) failure(err error) error {
 type decompressor struct {
 	format   compression
 	inflater inflater // nil once closed
+	src      watchedReader
 }
 
 func (d *decompressor) Read(p []byte) (int, error) {
@@ -102,6 +119,9 @@ func (d *decompressor) Read(p []byte) (int, error) {
 		return 0, os.ErrClosed
 	}
 	n, err := d.inflater.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = cmp.Or(d.src.err, io.ErrUnexpectedEOF)
+	}
 	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		err = d.format.failure(err)
 	}

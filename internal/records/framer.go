@@ -249,6 +249,7 @@ func (f *framer) continueOversize(c *Chunk) progress {
 	}
 	if !s.oversize {
 		s.becomeOversize(f.line)
+		return advanced
 	}
 	if s.state == open && s.pos < oversizePiece {
 		return starved

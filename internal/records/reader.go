@@ -23,6 +23,8 @@ type Config struct {
 
 const (
 	defaultChunkSize = 1 << 20
+	// Package decode reads a little past the end of a chunk, and must copy one that has no room.
+	spareCapacity = 64
 	// Reads start small, for requests of one record, and grow to a size that stays in cache.
 	minRead = 4 << 10
 	maxRead = 256 << 10
@@ -62,6 +64,12 @@ func NewReader(r io.Reader, cfg Config) *Reader {
 // it returns io.EOF. When a read fails, the whole records before the failure come first.
 func (r *Reader) Next(c *Chunk) error {
 	*c = Chunk{Data: c.Data[:0], runs: c.runs[:0]}
+	err := r.collect(c)
+	c.Data = slices.Grow(c.Data, spareCapacity)
+	return err
+}
+
+func (r *Reader) collect(c *Chunk) error {
 	for len(c.Data) < r.chunkSize {
 		awaitLine := false
 		if r.betweenPlainLines() {
@@ -162,7 +170,7 @@ func mayJoinObjects(line []byte) bool {
 // readIntoChunk reads to where the lines will stay, then moves only the unfinished rest back to r.buf.
 func (r *Reader) readIntoChunk(c *Chunk) {
 	size := min(r.readSize, r.chunkSize-len(c.Data)+minRead)
-	c.Data = slices.Grow(c.Data, len(r.in)+size)
+	c.Data = slices.Grow(c.Data, len(r.in)+size+spareCapacity)
 	r.in = r.read(append(c.Data[len(c.Data):], r.in...), size)
 	r.takeLines(c)
 	r.buf = append(r.buf[:0], r.in...)
