@@ -73,6 +73,9 @@ Exit status: 0 done; 1 failed; 2 bad usage, SQL or specification;
 	}
 	root.AddCommand(
 		newTransformCommand(),
+		newDatasetsCommand(),
+		newInferCommand(),
+		newGenerateCommand(),
 	)
 	return root
 }

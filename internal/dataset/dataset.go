@@ -3,6 +3,7 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -158,6 +159,14 @@ var validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%q cannot name a dataset: use 1 to 64 letters, digits and underscores, not starting with a digit", name)
+	}
+	return nil
+}
+
+// CheckRecordsPath refuses a path with an empty key.
+func CheckRecordsPath(path string) error {
+	if slices.Contains(strings.Split(path, "."), "") {
+		return errors.New("records_path must be a key, or keys joined by dots")
 	}
 	return nil
 }

@@ -74,8 +74,10 @@ func parseSpec(file string, text []byte) (*spec, error) {
 	if err := CheckName(s.name.Value); err != nil {
 		return nil, s.errorf(s.name, "%v", err)
 	}
-	if s.recordsPath != nil && slices.Contains(strings.Split(s.recordsPath.Value, "."), "") {
-		return nil, s.errorf(s.recordsPath, "records_path must be a key, or keys joined by dots")
+	if s.recordsPath != nil {
+		if err := CheckRecordsPath(s.recordsPath.Value); err != nil {
+			return nil, s.errorf(s.recordsPath, "%v", err)
+		}
 	}
 	return s, nil
 }
