@@ -30,10 +30,10 @@ func compile(t *testing.T, config engine.Config, sql string) (*transform.Transfo
 	return transformer, supervisor
 }
 
-func numbered(format string, from, to int) string {
+func numbered(from, to int) string {
 	var lines strings.Builder
 	for n := from; n < to; n++ {
-		fmt.Fprintf(&lines, format+"\n", n)
+		fmt.Fprintf(&lines, "{\"n\":%d}\n", n)
 	}
 	return lines.String()
 }
@@ -45,7 +45,7 @@ func TestKilledOrFrozenEngineLosesAndRepeatsNothing(t *testing.T) {
 			var restarts atomic.Int64
 			config := engine.Config{Timeout: 2 * time.Second, OnRestart: func() { restarts.Add(1) }}
 			transformer, supervisor := compile(t, config, "SELECT n + 1 AS n FROM t")
-			input, want := numbered(`{"n":%d}`, 0, 2000), numbered(`{"n":%d}`, 1, 2001)
+			input, want := numbered(0, 2000), numbered(1, 2001)
 
 			var workers sync.WaitGroup
 			for worker := range 3 {
@@ -116,7 +116,7 @@ func TestOnlyTheRecordThatExhaustsMemoryIsHeld(t *testing.T) {
 	t.Parallel()
 	transformer, _ := compile(t, engine.Config{MemoryLimit: 32 << 20, Timeout: time.Minute}, hungrySQL)
 	var got result
-	got.run(t, transformer, numbered(`{"n":%d}`, 0, 300)+"{\"n\":15000000}\nbad\n"+numbered(`{"n":%d}`, 300, 500))
+	got.run(t, transformer, numbered(0, 300)+"{\"n\":15000000}\nbad\n"+numbered(300, 500))
 	var want string
 	for n := range 500 {
 		want += fmt.Sprintf("{\"n\":%d,\"size\":%d}\n", n, 4*n)
@@ -133,11 +133,11 @@ func TestQueryThatExhaustsTheEngineOnEveryRecordFails(t *testing.T) {
 		sql    string
 	}{
 		"needed more than its 32 MiB of memory": {engine.Config{MemoryLimit: 32 << 20, Timeout: time.Minute}, hungrySQL},
-		"gave no answer within 1s":              {engine.Config{Timeout: time.Second}, "SELECT levenshtein(repeat('a', n / 10), repeat('b', n / 10)) AS d FROM t"},
+		"gave no answer within 1s":              {engine.Config{Timeout: time.Second}, `SELECT regexp_replace(repeat('a', n), '((?:a?){900})(\w*)', '\2', 'g') AS s FROM t`},
 	} {
 		t.Run(want, func(t *testing.T) {
 			transformer, _ := compile(t, c.config, c.sql)
-			err := new(result).try(t, transformer, numbered(`{"n":%d}`, 15_000_000, 15_000_004))
+			err := new(result).try(t, transformer, numbered(15_000_000, 15_000_004))
 			if want := "the query failed on every record tried: the engine " + want; err == nil || err.Error() != want {
 				t.Errorf("got %v, want %s", err, want)
 			}
