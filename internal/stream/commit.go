@@ -13,6 +13,8 @@ const (
 	MaxZones = 50_000
 	// recentHeaders is how many headers stay in memory: between this and twice as many.
 	recentHeaders = 16 << 10
+	// indexedFrames is how many offsets the zones' indexes share, likewise.
+	indexedFrames = 1 << 20
 )
 
 // A group is the requests that one sync acknowledges.
@@ -57,7 +59,7 @@ func (c Commit) Wait() error {
 func (l *DiskLog) write(b *Batch) (Commit, error) {
 	l.writeMu.Lock()
 	defer l.writeMu.Unlock()
-	if l.active == nil || l.last().size.Load() >= l.folder.segmentSize {
+	if l.active == nil || l.tail-l.opened >= l.folder.segmentSize {
 		l.syncTurn <- struct{}{}
 		err := l.roll()
 		<-l.syncTurn
@@ -143,7 +145,11 @@ func (l *DiskLog) publish(n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range l.unsynced[:n] {
-		l.advance(&l.unsynced[i])
+		h := &l.unsynced[i]
+		l.advance(h)
+		if h.zone != "" {
+			l.views[h.zone].index.add(h.offset, min(indexedFrames/len(l.views), recentHeaders))
+		}
 	}
 	l.recent = append(l.recent, l.unsynced[:n]...)
 	if len(l.recent) > 2*recentHeaders {
@@ -220,7 +226,7 @@ func (l *DiskLog) roll() error {
 	// An empty file at the same offset has just been replaced.
 	earlier := slices.DeleteFunc(slices.Clone(l.segments), func(old *segment) bool { return old.base == s.base })
 	l.segments = append(earlier, s)
-	l.tail, l.head = h.end(), h.end()
+	l.tail, l.opened, l.head = h.end(), h.end(), h.end()
 	l.resize(s, int64(len(frame)))
 	l.mu.Unlock()
 	l.writeMark()

@@ -24,7 +24,7 @@ type FullError struct {
 
 func (e *FullError) Error() string {
 	if e.Job == "" {
-		return "the log is full: its disk has no space to spare"
+		return "the log is full: there is no space to spare"
 	}
 	return fmt.Sprintf("the log is full: its oldest %s records are still needed by %s", e.Dataset, e.Job)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -22,6 +23,7 @@ type DiskLog struct {
 	// writeMu is held while one request is written, and never while a sender is awaited.
 	writeMu sync.Mutex
 	tail    int64 // where the next frame goes
+	opened  int64 // where the last segment's records begin
 
 	// syncTurn is held, by sending to it, to sync the active file or to touch the mark.
 	syncTurn  chan struct{}
@@ -55,6 +57,30 @@ type view struct {
 	zone            string
 	written, synced tally
 	grown           signal
+	index           zoneIndex
+}
+
+// A zoneIndex lists every frame of a zone from an offset on, which spares the
+// zone's readers the headers of all other zones.
+type zoneIndex struct {
+	from    int64
+	offsets []int64 // only appended to or replaced
+}
+
+// add lists a frame, and keeps at least limit of the latest.
+func (x *zoneIndex) add(offset int64, limit int) {
+	if x.offsets = append(x.offsets, offset); len(x.offsets) > 2*limit {
+		x.offsets = slices.Clone(x.offsets[len(x.offsets)-limit:])
+		x.from = x.offsets[0]
+	}
+}
+
+// next returns the zone's first frame at or after an offset, if that is known.
+func (x *zoneIndex) next(offset int64) (_ int64, known bool) {
+	if i, _ := slices.BinarySearch(x.offsets, offset); offset >= x.from && i < len(x.offsets) {
+		return x.offsets[i], true
+	}
+	return offset, false
 }
 
 // A signal wakes all who wait on it. It is guarded by the log's mu.
@@ -116,6 +142,7 @@ type snapshot struct {
 	recent            []header
 	recentFrom        int64
 	view              tally
+	index             zoneIndex
 	head, deleted     int64
 	newest, watermark int64
 }
@@ -128,7 +155,7 @@ func (l *DiskLog) snapshot(zone string) snapshot {
 		head: l.head, deleted: l.deleted, newest: l.newest,
 	}
 	if v := l.views[zone]; v != nil {
-		s.view = v.synced
+		s.view, s.index = v.synced, v.index
 	}
 	switch {
 	case len(l.unsynced) > 0:

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sort"
@@ -89,27 +90,37 @@ func (sc *scan) run(ctx context.Context) error {
 		if err := sc.skipDeleted(); err != nil {
 			return err
 		}
-		var cancelled error
-		err := sc.walk(max(from, sc.segments[0].base), func(h *header) bool {
-			if sc.zone != "" && h.zone != sc.zone {
-				return h.offset < sc.view.end && !sc.full()
-			}
-			sc.closeGap(h.before(sc.zone), h.arrival)
-			if !sc.full() {
-				sc.add(h.frame(sc.zone))
-			}
-			cancelled = ctx.Err()
-			return cancelled == nil && h.end() < sc.view.end && !sc.full()
-		}, sc.hole)
-		if err != nil {
+		if err := sc.list(ctx, max(from, sc.segments[0].base)); err != nil {
 			return err
-		} else if cancelled != nil {
-			return cancelled
 		}
 		sc.closeGap(sc.view.totals, sc.newest)
 	}
 	if !sc.full() || sc.page.Next.Offset >= sc.view.end {
 		sc.page.Next, sc.page.AtHead, sc.page.Watermark = sc.view.at(sc.head), true, time.Unix(0, sc.watermark)
+	}
+	return nil
+}
+
+// list adds the zone's frames from an offset on, going straight to those that its index knows.
+func (sc *scan) list(ctx context.Context, from int64) error {
+	for from < sc.view.end && !sc.full() {
+		start, indexed := sc.index.next(from)
+		from = sc.head // unless a frame says otherwise
+		err := sc.walk(start, func(h *header) bool {
+			if sc.zone == "" || h.zone == sc.zone {
+				if sc.closeGap(h.before(sc.zone), h.arrival); !sc.full() {
+					sc.add(h.frame(sc.zone))
+				}
+			}
+			if indexed || h.end() >= sc.view.end || sc.full() || ctx.Err() != nil {
+				from = h.end()
+				return false
+			}
+			return true
+		}, sc.hole)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -148,14 +148,14 @@ func (l *DiskLog) recover() error {
 
 	// Offsets that were cut off are not used again, in case a reader has been there.
 	l.head = max(fileEnd, m.head)
-	l.tail, l.recentFrom, l.deleted = l.head, l.head, m.deleted
+	l.tail, l.opened, l.recentFrom, l.deleted = l.head, afterOpening, l.head, m.deleted
 	if !marked {
 		l.deleted = l.segments[0].base
 	}
 	l.newest = max(l.newest, last.prior)
 	l.clock = max(m.clock, l.newest)
 	for _, v := range l.views {
-		v.written = v.synced
+		v.written, v.index.from = v.synced, v.synced.end
 	}
 	// Otherwise the first write starts a segment, so a full disk cannot prevent a start.
 	if opening != nil && keep == l.head {

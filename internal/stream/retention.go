@@ -104,28 +104,38 @@ func (s *sweep) deleteOldest(reason string) error {
 		}
 	}
 
+	if err := l.dropOldest(); err != nil {
+		return err
+	}
+	size := oldest.size.Load()
+	l.folder.used.Add(-size)
+	l.folder.metrics.deleted.WithLabelValues(l.dataset, reason).Add(float64(size))
+	return nil
+}
+
+// dropOldest tells readers and the mark before it removes the file, which
+// would otherwise look like damage, now or after a crash.
+func (l *DiskLog) dropOldest() error {
 	l.syncTurn <- struct{}{}
 	l.mu.Lock()
-	l.deleted = l.segments[1].base
+	oldest := l.segments[0]
+	l.segments = slices.Clone(l.segments[1:])
+	l.deleted = l.segments[0].base
+	maps.DeleteFunc(l.damaged, func(offset int64, _ bool) bool { return offset < l.deleted })
 	l.mu.Unlock()
-	// The mark goes first, or a crash would make the missing file look like damage.
 	l.writeMark()
 	if err := l.syncMark(); err != nil {
 		l.logger.Warn("could not sync the log's mark", "error", err)
 	}
 	<-l.syncTurn
+
 	if err := l.folder.disk.Remove(oldest.path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.segments, l.deleted = slices.Concat([]*segment{oldest}, l.segments), oldest.base
 		return err
 	}
 	oldest.closeReader()
-
-	l.mu.Lock()
-	l.segments = slices.Clone(l.segments[1:])
-	maps.DeleteFunc(l.damaged, func(offset int64, _ bool) bool { return offset < l.deleted })
-	l.mu.Unlock()
-	size := oldest.size.Load()
-	l.folder.used.Add(-size)
-	l.folder.metrics.deleted.WithLabelValues(l.dataset, reason).Add(float64(size))
 	return nil
 }
 
@@ -168,8 +178,8 @@ func (l *DiskLog) expire(ctx context.Context) error {
 	return nil
 }
 
-// tidy restarts the log if it is stopped, syncs its mark, and closes the files
-// that nobody has read since the last call.
+// tidy restarts the log if it is stopped or has lost its file, syncs its mark,
+// and closes the files that nobody has read since the last call.
 func (l *DiskLog) tidy() error {
 	for _, s := range l.snapshot("").segments {
 		if !s.wasRead.Swap(false) {
@@ -178,6 +188,11 @@ func (l *DiskLog) tidy() error {
 	}
 	if l.err() != nil {
 		return l.restart()
+	}
+	// Writes to a file that someone has removed would succeed, and be lost.
+	last := l.last()
+	if _, err := os.Stat(last.path); errors.Is(err, os.ErrNotExist) {
+		return l.rollPast(last)
 	}
 	l.syncTurn <- struct{}{}
 	defer func() { <-l.syncTurn }()
