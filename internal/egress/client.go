@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -52,7 +51,7 @@ func New(t Timeouts) *Client {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			// No proxy: it would resolve names out of the guard's sight.
 			Transport: &http.Transport{
-				DialContext:         (&net.Dialer{Timeout: connect, Control: checkDial}).DialContext,
+				DialContext:         dialer(connect),
 				TLSHandshakeTimeout: connect,
 				ForceAttemptHTTP2:   true,
 				HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second},

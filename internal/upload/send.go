@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/destination"
@@ -15,6 +16,7 @@ import (
 
 const (
 	progressVersion = 1
+	refusedPrefix   = "refused by the destination: "
 	// maxRefusedAlone is how many rows may be refused, with none accepted, before the blame moves
 	// from the rows to the destination.
 	maxRefusedAlone = 100
@@ -76,7 +78,7 @@ func (d *delivery) startOver() {
 // blameDestination forgets the refusals, so that each row is tried again once the destination is mended.
 func (d *delivery) blameDestination() error {
 	reason := fmt.Sprintf("the destination refused over %d records and accepted none (%s); nothing is dropped",
-		maxRefusedAlone, d.Result.Refused[maxRefusedAlone].Reason)
+		maxRefusedAlone, strings.TrimPrefix(d.Result.Refused[0].Reason, refusedPrefix))
 	d.startOver()
 	return &destination.Error{Class: destination.Setup, Reason: reason, MayHaveArrived: d.Unknown}
 }
@@ -147,7 +149,7 @@ func (d *delivery) reject(p piece, failure *destination.Error) {
 }
 
 func (d *delivery) refuse(row int, reason string) {
-	d.Result.Refused = append(d.Result.Refused, Refusal{Row: row, Reason: "refused by the destination: " + reason})
+	d.Result.Refused = append(d.Result.Refused, Refusal{Row: row, Reason: refusedPrefix + reason})
 }
 
 // settleRows applies a reply that speaks of single rows.

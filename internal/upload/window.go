@@ -7,12 +7,16 @@ import (
 
 const (
 	initialLimit = 4
-	// Latency has risen when it is, on average, this many times the usual, and longer by more than noise.
+	// Latency has risen when it averages slowRatio times the usual, and is as usual below calmRatio.
 	slowRatio = 2
+	calmRatio = 1.2
+	// slowNoise is added to every latency, so that a few milliseconds more never look like a rise.
 	slowNoise = 50 * time.Millisecond
+	// firstSamples is how many requests it takes to know what is usual.
+	firstSamples = 4
 	// probeRarity is how many times longer to stay below a limit that failed than the failure cost.
 	probeRarity  = 12
-	maxProbeWait = 5 * time.Minute
+	maxProbeWait = time.Minute
 )
 
 // A window decides how many requests a destination may have in flight: from 1 to most.
@@ -31,7 +35,8 @@ type window struct {
 	epoch int
 
 	// usual is the latency by power of two of the request's size, since larger ones take longer.
-	usual    [65]average
+	usual [65]average
+	// slowness is the recent latency, as a multiple of the usual.
 	slowness float64
 }
 
@@ -87,7 +92,7 @@ func (w *window) overloaded(s start, took, retryAfter time.Duration) {
 	w.epoch++
 	w.ceiling = min(w.limit, s.inUse)
 	w.limit = max(w.ceiling*3/4, 1)
-	w.successes, w.slowness = 0, 1
+	w.successes, w.slowness = 0, min(w.slowness, (1+slowRatio)/2.0)
 	cost := max(took+retryAfter, 250*time.Millisecond)
 	w.probeAt = s.at.Add(took + min(probeRarity*cost, maxProbeWait))
 	if w.ceiling == 1 {
@@ -97,21 +102,20 @@ func (w *window) overloaded(s start, took, retryAfter time.Duration) {
 }
 
 func (w *window) latencyRose(s start, took time.Duration, size int64) bool {
-	usual, seconds := &w.usual[bits.Len64(uint64(size))], took.Seconds()
+	usual, seconds := &w.usual[bits.Len64(uint64(size))], (took + slowNoise).Seconds()
 	usual.samples++
-	ratio := 1.0
-	if usual.samples > initialLimit && seconds > usual.seconds+slowNoise.Seconds() {
-		ratio = min(seconds/usual.seconds, 2*slowRatio) // one straggler is no trend
+	if usual.samples <= firstSamples {
+		usual.seconds += (seconds - usual.seconds) / float64(usual.samples)
+		return false
 	}
-	// A request that ran alone shows the destination's own speed. Others move the usual only
-	// slowly, or a queue that builds up would come to count as usual.
-	weight := 0.002
-	if usual.samples <= initialLimit || s.inUse == 1 {
-		weight = 1 / float64(min(usual.samples, initialLimit))
-	} else if seconds < usual.seconds/(2*slowRatio) {
-		weight = 0.02
+	ratio := min(seconds/usual.seconds, 2*slowRatio) // one straggler is no trend
+	// Latency that we may be causing must never come to count as usual.
+	switch {
+	case s.inUse == 1:
+		usual.seconds += 0.25 * (seconds - usual.seconds)
+	case w.slowness < calmRatio:
+		usual.seconds += 0.01 * (seconds - usual.seconds)
 	}
-	usual.seconds += weight * (seconds - usual.seconds)
 	w.slowness += 0.15 * (ratio - w.slowness)
 	return w.slowness > slowRatio
 }
