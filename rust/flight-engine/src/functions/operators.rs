@@ -1,0 +1,184 @@
+//! Comparison, arithmetic and logic.
+
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::compute::kernels::{boolean, numeric};
+use arrow::datatypes::DataType;
+use datafusion_expr::Operator;
+use datafusion_expr::type_coercion::binary::BinaryTypeCoercer;
+use datafusion_physical_expr::expressions::{BinaryExpr, LikeExpr, in_list};
+
+use super::stock::{self, Physical};
+use super::{Builder, Mode, always_fails};
+use crate::diagnostic::Checked;
+use crate::eval::{Expr, Kernel, Node};
+use crate::proto::{FailureClass, Position};
+use crate::types::Type;
+
+/// Up to this many items, comparing with each is faster than hashing.
+const SHORT_LIST: usize = 3;
+
+fn binary(
+    operator: Operator,
+) -> impl FnOnce(Vec<Physical>, &arrow::datatypes::Schema) -> datafusion_common::Result<Physical> {
+    move |operands, _| {
+        Ok(Arc::new(BinaryExpr::new(operands[0].clone(), operator, operands[1].clone()).with_fail_on_overflow(true)))
+    }
+}
+
+impl Builder {
+    /// Applies a DataFusion operator to operands that already have the types that it takes.
+    fn operate(
+        &mut self,
+        args: Vec<Expr>,
+        class: Option<FailureClass>,
+        at: Position,
+        operation: impl FnOnce(Vec<Physical>, &arrow::datatypes::Schema) -> datafusion_common::Result<Physical>,
+    ) -> Checked<Expr> {
+        let types: Vec<_> = args.iter().map(|arg| arg.ty.arrow()).collect();
+        let (kernel, ty) =
+            stock::compile(&args, &types, class, None, operation).map_err(|fault| always_fails(&fault.detail, at))?;
+        if class.is_none() {
+            // Whatever is promised not to fail is tried once.
+            kernel
+                .attempt(&args.iter().map(stock::sample).collect::<Vec<_>>(), 1)
+                .map_err(|fault| always_fails(&fault.detail, at))?;
+        }
+        self.apply(kernel, args, ty, at)
+    }
+
+    pub fn compare(&mut self, left: Expr, operator: Operator, right: Expr, at: Position) -> Checked<Expr> {
+        let args = self.comparable(left, vec![right], at)?;
+        self.operate(args, None, at, binary(operator))
+    }
+
+    pub fn is_in(&mut self, value: Expr, items: Vec<Expr>, at: Position) -> Checked<Expr> {
+        let hashable = |item: &Expr| {
+            item.as_constant().is_some() && !item.ty.is_nested() && (item.ty == items[0].ty || item.ty == Type::Null)
+        };
+        if items.len() > SHORT_LIST && items.iter().all(hashable) {
+            let args = self.comparable(value, items, at)?;
+            let types: Vec<_> = args.iter().map(|arg| arg.ty.arrow()).collect();
+            let (kernel, ty) = stock::compile(&args, &types, None, None, |mut operands, schema| {
+                in_list(operands.remove(0), operands, &false, schema)
+            })
+            .map_err(|fault| always_fails(&fault.detail, at))?;
+            // The items are in the kernel's hash table; it needs no more of them.
+            return self.apply(kernel, args[..1].to_vec(), ty, at);
+        }
+        self.share(value, |builder, value| {
+            let terms = items
+                .into_iter()
+                .map(|item| builder.compare(value.clone(), Operator::Eq, item, at))
+                .collect::<Checked<_>>()?;
+            builder.junction(true, terms, at)
+        })
+    }
+
+    /// OR if `decided_by` is true, else AND.
+    pub fn junction(&mut self, decided_by: bool, terms: Vec<Expr>, at: Position) -> Checked<Expr> {
+        let name = if decided_by { "OR" } else { "AND" };
+        let terms = terms.into_iter().map(|term| self.condition(term, name)).collect::<Checked<_>>()?;
+        Ok(Expr::new(Node::Junction { decided_by, terms }, Type::Bool, at))
+    }
+
+    pub fn not(&mut self, value: Expr) -> Checked<Expr> {
+        let (at, value) = (value.at, self.condition(value, "NOT")?);
+        let kernel = Kernel::new(None, |args, _| Ok(Arc::new(boolean::not(args[0].array.as_boolean())?)));
+        self.apply(kernel, vec![value], Type::Bool, at)
+    }
+
+    pub fn is_null(&mut self, value: Expr) -> Checked<Expr> {
+        let at = value.at;
+        self.apply(
+            Kernel::new(None, |args, _| Ok(Arc::new(boolean::is_null(&args[0].array)?))),
+            vec![value],
+            Type::Bool,
+            at,
+        )
+    }
+
+    pub fn like(&mut self, text: Expr, pattern: Expr, ignore_case: bool, at: Position) -> Checked<Expr> {
+        let args =
+            vec![self.argument('t', text, "the left side of LIKE")?, self.argument('t', pattern, "a LIKE pattern")?];
+        let class = args[1].as_constant().is_none().then_some(FailureClass::InvalidArgument);
+        self.operate(args, class, at, |operands, _| {
+            Ok(Arc::new(LikeExpr::new(false, ignore_case, operands[0].clone(), operands[1].clone())))
+        })
+    }
+
+    /// `||`, on text or on arrays.
+    pub fn concatenate(&mut self, left: Expr, right: Expr, at: Position) -> Checked<Expr> {
+        let function = match (&left.ty, &right.ty) {
+            (Type::List(_), Type::List(_)) => "array_concat",
+            (Type::List(_), _) => "array_append",
+            (_, Type::List(_)) => "array_prepend",
+            _ => {
+                let args =
+                    vec![self.argument('t', left, "each side of ||")?, self.argument('t', right, "each side of ||")?];
+                return self.operate(args, Some(FailureClass::InvalidArgument), at, binary(Operator::StringConcat));
+            }
+        };
+        self.function(function, vec![left, right], at)
+    }
+
+    pub fn negate(&mut self, value: Expr, at: Position) -> Checked<Expr> {
+        let value =
+            if is_interval(&value.ty) { value } else { self.argument('x', value, "what follows a minus sign")? };
+        let ty = value.ty.clone();
+        self.apply(
+            Kernel::new(Some(FailureClass::Overflow), |args, _| Ok(numeric::neg(&args[0].array)?)),
+            vec![value],
+            ty,
+            at,
+        )
+    }
+
+    pub fn bitwise(&mut self, left: Expr, operator: Operator, right: Expr, at: Position) -> Checked<Expr> {
+        let what = "each side of a bitwise operator";
+        let args = vec![self.argument('n', left, what)?, self.argument('n', right, what)?];
+        self.operate(args, None, at, binary(operator))
+    }
+
+    pub fn arithmetic(&mut self, left: Expr, operator: Operator, right: Expr, at: Position) -> Checked<Expr> {
+        let mismatch = at.error(format!("cannot compute {} {operator} {}", left.ty, right.ty));
+        let (left_type, right_type) = (left.ty.clone(), right.ty.clone());
+        let args = [
+            self.arithmetic_operand(left, &right_type, operator)?,
+            self.arithmetic_operand(right, &left_type, operator)?,
+        ];
+
+        let types = [args[0].ty.arrow(), args[1].ty.arrow()];
+        let is_float = |arg: &Expr| matches!(arg.ty, Type::Real | Type::Double);
+        let wanted = if args[0].ty != args[1].ty
+            && args.iter().any(is_float)
+            && args.iter().all(|arg| arg.ty.is_number())
+        {
+            (DataType::Float64, DataType::Float64)
+        } else {
+            BinaryTypeCoercer::new(&types[0], &operator, &types[1]).get_input_types().map_err(|_| mismatch.clone())?
+        };
+        let (kernel, ty) =
+            stock::compile(&args, &[wanted.0, wanted.1], Some(FailureClass::Overflow), None, binary(operator))
+                .map_err(|_| mismatch)?;
+        self.apply(kernel, args.into(), ty, at)
+    }
+
+    fn arithmetic_operand(&mut self, value: Expr, other: &Type, operator: Operator) -> Checked<Expr> {
+        match (&value.ty, other) {
+            // Beside a number, a timestamp or the difference of two is nanoseconds.
+            (Type::Timestamp | Type::Temporal(DataType::Duration(_)), _)
+                if other.is_number() || *other == Type::Null =>
+            {
+                self.convert(value, &Type::Int, Mode::Cast)
+            }
+            (Type::Timestamp | Type::Temporal(_), _) => Ok(value),
+            _ => self.argument('x', value, &format!("each side of {operator}")),
+        }
+    }
+}
+
+fn is_interval(ty: &Type) -> bool {
+    matches!(ty, Type::Temporal(DataType::Interval(_) | DataType::Duration(_)))
+}
