@@ -16,12 +16,6 @@ import (
 	"github.com/deliver-logs/deliver/internal/bucket"
 )
 
-// MaxSQLBytes is the size of the longest SQL text.
-const MaxSQLBytes = 250 << 10
-
-// ErrSQLTooLong is returned for a text over MaxSQLBytes.
-var ErrSQLTooLong = fmt.Errorf("the SQL is over %d bytes", MaxSQLBytes)
-
 // cachedTexts bounds the memory cache.
 const cachedTexts = 256
 
@@ -49,9 +43,6 @@ func hashOf(data []byte) string {
 func textKey(hash string) string { return "sql/v1/" + hash + ".sql" }
 
 func (t *sqlTexts) put(ctx context.Context, text string) (hash string, err error) {
-	if len(text) > MaxSQLBytes {
-		return "", ErrSQLTooLong
-	}
 	data := []byte(text)
 	hash = hashOf(data)
 	if err := t.bucket.Put(ctx, textKey(hash), bytes.NewReader(data)); err != nil {
@@ -86,7 +77,7 @@ func (t *sqlTexts) fetch(ctx context.Context, hash string) ([]byte, error) {
 		return nil, err
 	}
 	defer object.Close()
-	return io.ReadAll(io.LimitReader(object, MaxSQLBytes))
+	return io.ReadAll(object)
 }
 
 func (t *sqlTexts) cache(hash string, data []byte) {
