@@ -128,12 +128,17 @@ func TestOnlyTheRecordThatExhaustsMemoryIsHeld(t *testing.T) {
 }
 
 func TestQueryThatExhaustsTheEngineOnEveryRecordFails(t *testing.T) {
+	slowSQL := "SELECT concat(''"
+	for i := range 500 {
+		slowSQL += fmt.Sprintf(", md5(repeat('a', n - %d))", i)
+	}
+	slowSQL += ") AS s FROM t"
 	for want, c := range map[string]struct {
 		config engine.Config
 		sql    string
 	}{
 		"needed more than its 32 MiB of memory": {engine.Config{MemoryLimit: 32 << 20, Timeout: time.Minute}, hungrySQL},
-		"gave no answer within 1s":              {engine.Config{Timeout: time.Second}, `SELECT regexp_replace(repeat('a', n), '((?:a?){900})(\w*)', '\2', 'g') AS s FROM t`},
+		"gave no answer within 1s":              {engine.Config{Timeout: time.Second}, slowSQL},
 	} {
 		t.Run(want, func(t *testing.T) {
 			transformer, _ := compile(t, c.config, c.sql)
