@@ -100,6 +100,19 @@ func (c *column) appendUsual(s *scanner, in cells, i int) int {
 			words = append(words, n)
 		}
 		c.words = words
+	case dataset.Timestamp:
+		// Neighbouring records often share their time.
+		var text []byte
+		var instant int64
+		for ok := true; i < len(in.spans) && in.spans[i].kind() == plainString; i += in.stride {
+			if next := s.body(in.spans[i]); text == nil || !bytes.Equal(next, text) {
+				if instant, ok = ParseTime(next); !ok {
+					break
+				}
+				text = next
+			}
+			c.words = append(c.words, instant)
+		}
 	}
 	c.length += (i - first) / in.stride
 	return i

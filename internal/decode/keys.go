@@ -27,10 +27,9 @@ var noLead = &lead{words: [4]uint64{1}}
 
 // matches may read 32 bytes past the end of the line.
 func (l *lead) matches(text unsafe.Pointer, i int) bool {
-	return (wordAt(text, i)&l.masks[0]^l.words[0])|
-		(wordAt(text, i+8)&l.masks[1]^l.words[1])|
-		(wordAt(text, i+16)&l.masks[2]^l.words[2])|
-		(wordAt(text, i+24)&l.masks[3]^l.words[3]) == 0
+	at := (*[4]uint64)(unsafe.Add(text, i))
+	return (at[0]&l.masks[0]^l.words[0])|(at[1]&l.masks[1]^l.words[1])|
+		(at[2]&l.masks[2]^l.words[2])|(at[3]&l.masks[3]^l.words[3]) == 0
 }
 
 // tailMatches compares what lies past the first 32 bytes.

@@ -28,6 +28,8 @@ func (d *Decoder) scanRecord(i int, row []span) (end, declared, undeclared int) 
 		if byte(word) == '"' {
 			if i = nextMark(marks, i+1); byteAt(text, i) == '"' {
 				i++
+			} else if i = nextMark(marks, i); byteAt(text, i) == '"' {
+				i++
 			} else {
 				i, k = s.stringRest(i)
 			}

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"unsafe"
 
@@ -78,9 +77,8 @@ func (s *scanner) pointers() (text, marks unsafe.Pointer) {
 
 func byteAt(base unsafe.Pointer, i int) byte { return *(*byte)(unsafe.Add(base, i)) }
 
-func wordAt(base unsafe.Pointer, i int) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, i))[:])
-}
+// wordAt needs a little-endian processor that loads from any address, as amd64 and arm64 are.
+func wordAt(base unsafe.Pointer, i int) uint64 { return *(*uint64)(unsafe.Add(base, i)) }
 
 // nextMark finds the first marked byte from i on. If none is within reach it
 // returns i+56, which has then not been looked at.

@@ -55,7 +55,9 @@ func AnyMarked(marks []byte, from, to int) bool {
 // overwrite the spare capacity of dst with bytes from the spare capacity of src.
 func AppendShort(dst, src []byte) []byte {
 	if n := len(dst); len(src) <= 32 && cap(src) >= 32 && cap(dst)-n >= 32 {
-		*(*[32]byte)(dst[n : n+32]) = [32]byte(src[:32])
+		// In halves, because the compiler turns any longer copy into a call.
+		to, from := (*[32]byte)(dst[n:n+32]), (*[32]byte)(src[:32])
+		*(*[16]byte)(to[:]), *(*[16]byte)(to[16:]) = [16]byte(from[:]), [16]byte(from[16:])
 		return dst[:n+len(src)]
 	}
 	return append(dst, src...)
