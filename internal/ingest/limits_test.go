@@ -66,7 +66,7 @@ func TestStalledBodyTimesOut(t *testing.T) {
 			io.Closer
 		}{io.MultiReader(strings.NewReader(two), never), sender})
 		s.must(sender.Close())
-		s.expect(got, 408, "slowly")
+		s.expect(got, 503, "slowly")
 		s.expectStored("")
 	}
 }
@@ -134,6 +134,42 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
+// heapGrowth returns the most that the live heap was seen to grow while work ran.
+func heapGrowth(work func()) (peak int64) {
+	runtime.GC() // pools empty over two collections
+	before := liveHeap()
+	var done atomic.Bool
+	go func() {
+		defer done.Store(true)
+		work()
+	}()
+	for ; !done.Load(); time.Sleep(20 * time.Millisecond) {
+		peak = max(peak, liveHeap()-before)
+	}
+	return peak
+}
+
+func TestManyLongRecordsInBoundedMemory(t *testing.T) {
+	s := start(t, options{})
+	long := `{"RayID":"` + strings.Repeat("x", 15<<20) + "\"}\n"
+	bodies := []string{gzipped(long), zstded(long), long, gzipped(numbered(200_000))}
+	peak := heapGrowth(func() {
+		var senders sync.WaitGroup
+		for i := range 24 {
+			senders.Go(func() {
+				if got := s.post(path, bodies[i%len(bodies)]); got.status != 200 {
+					t.Errorf("%d %s", got.status, got.body)
+				}
+			})
+		}
+		senders.Wait()
+	})
+	// One collection also counts what was allocated and dropped while it ran.
+	if t.Log(peak >> 20); peak > 2*128<<20 {
+		t.Errorf("the heap grew by %d MiB", peak>>20)
+	}
+}
+
 func TestGigabyteBodyInBoundedMemory(t *testing.T) {
 	s := start(t, options{})
 	const members, perMember = 1000, 1000
@@ -144,14 +180,9 @@ func TestGigabyteBodyInBoundedMemory(t *testing.T) {
 		parts[i] = strings.NewReader(member)
 	}
 
-	runtime.GC() // pools empty over two collections
-	before, peak := liveHeap(), int64(0)
-	done := make(chan answer, 1)
-	go func() { done <- s.postFrom(path, io.MultiReader(parts...)) }()
-	for ; len(done) == 0; time.Sleep(20 * time.Millisecond) {
-		peak = max(peak, liveHeap()-before)
-	}
-	s.expect(<-done, 200, fmt.Sprint(members*perMember))
+	var got answer
+	peak := heapGrowth(func() { got = s.postFrom(path, io.MultiReader(parts...)) })
+	s.expect(got, 200, fmt.Sprint(members*perMember))
 	if peak > 32<<20 {
 		t.Errorf("the heap grew by %d MiB", peak>>20)
 	}

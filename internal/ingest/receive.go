@@ -61,7 +61,8 @@ func (h *handler) receive(r *request) (_ *body, err error) {
 		case errors.Is(err, io.EOF):
 			r.bodyRead = true
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, &refusal{http.StatusRequestTimeout, "the body came too slowly"}
+			// Not 408, on which some versions of Vector and Fluent Bit drop their records.
+			return nil, &refusal{http.StatusServiceUnavailable, "the body came too slowly: send it again"}
 		case err != nil:
 			return nil, &refusal{http.StatusBadRequest, "the body was cut short"}
 		}

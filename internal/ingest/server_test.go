@@ -67,6 +67,8 @@ func start(t testing.TB, o options) *server {
 		s.http.Start()
 	}
 	t.Cleanup(s.http.Close)
+	transport, _ := s.http.Client().Transport.(*http.Transport)
+	transport.MaxIdleConnsPerHost = ingest.DefaultMaxRequests
 	return s
 }
 

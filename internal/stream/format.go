@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 )
 
 const (
@@ -128,15 +128,20 @@ func (h *header) parse(b []byte, offset int64, seed uint32) bool {
 // appendFrame adds room for h and then data as its body, and describes the body in h.
 func (h *header) appendFrame(dst, data []byte) []byte {
 	start := len(dst) + h.length()
-	dst = slices.Grow(dst, h.length()+s2.MaxEncodedLen(len(data)))
-	body := dst[start:cap(dst)]
-	if len(data) < minCompressed {
-		h.codec, body = Uncompressed, body[:copy(body, data)]
-	} else {
-		h.codec, body = S2, s2.Encode(body, data)
+	dst = slices.Grow(dst, h.length()+max(len(data), minlz.MaxEncodedLen(len(data))))[:start]
+	h.codec = Uncompressed
+	if len(data) >= minCompressed {
+		// This refuses only what is over its block size, which takes a record of several MiB.
+		if compressed, err := minlz.AppendEncoded(dst, data, minlz.LevelSuperFastSIMD); err == nil {
+			h.codec, dst = MinLZ, compressed
+		}
 	}
+	if h.codec == Uncompressed {
+		dst = append(dst, data...)
+	}
+	body := dst[start:]
 	h.size, h.stored, h.bodySum = uint32(len(data)), uint32(len(body)), crc32.Checksum(body, castagnoli)
-	return dst[:start+len(body)]
+	return dst
 }
 
 // appendData adds the frame's uncompressed body to dst, if it is intact.
@@ -147,12 +152,11 @@ func (h *header) appendData(dst, body []byte) ([]byte, bool) {
 	if h.codec == Uncompressed {
 		return append(dst, body...), true
 	}
-	end := len(dst) + int(h.size)
-	dst = slices.Grow(dst, int(h.size))
-	if data, err := s2.Decode(dst[len(dst):end], body); err != nil || len(data) != int(h.size) {
+	data, err := minlz.AppendDecoded(dst, body)
+	if err != nil || len(data) != len(dst)+int(h.size) {
 		return dst, false
 	}
-	return dst[:end], true
+	return data, true
 }
 
 // tally is how far a view of the log, one zone or all of it, has come.

@@ -55,7 +55,7 @@ func TestHeaderDescribesItsFrame(t *testing.T) {
 	f.reopen()
 	page, err := f.log.Scan(t.Context(), Position{}, "", nil)
 	f.must(err)
-	want := []Frame{{Count: 2, Size: 6}, {Size: 1000, Codec: S2, Oversize: true, More: true}, {Count: 1, Size: 2, Oversize: true}}
+	want := []Frame{{Count: 2, Size: 6}, {Size: 1000, Codec: MinLZ, Oversize: true, More: true}, {Count: 1, Size: 2, Oversize: true}}
 	for i := range want {
 		want[i].Start, want[i].Next = page.Frames[i].Start, page.Frames[i].Next
 		want[i].Zone, want[i].Arrival, want[i].Version, want[i].Encoding = "a", f.now(), 1, NDJSON
@@ -70,6 +70,25 @@ func TestHeaderDescribesItsFrame(t *testing.T) {
 	inside.Index = 1
 	if records, bytes := inside.Pending(page.Next); records != 2 || bytes != 1008 {
 		t.Fatalf("pending: %d records, %d bytes", records, bytes)
+	}
+}
+
+func TestAnyBytesComeBackUnchanged(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	for range 400 {
+		data := make([]byte, 0, 1+rng.IntN(1<<rng.IntN(21)))
+		for alphabet := 1 + rng.IntN(256); len(data) < cap(data); {
+			if from := rng.IntN(len(data) + 1); rng.IntN(8) == 0 {
+				data = append(data, data[from:min(len(data), from+rng.IntN(200), from+cap(data)-len(data))]...)
+			} else {
+				data = append(data, byte(rng.IntN(alphabet)))
+			}
+		}
+		var h header
+		frame := h.appendFrame(nil, data)
+		if got, intact := h.appendData(nil, frame[h.length():]); !intact || !bytes.Equal(got, data) {
+			t.Fatalf("%d bytes changed under codec %d", len(data), h.codec)
+		}
 	}
 }
 

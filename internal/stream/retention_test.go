@@ -147,7 +147,7 @@ func TestFullLogNamesTheJobAndResumes(t *testing.T) {
 	if got := f.read(Position{}, ""); len(got.lines) < len(taken)/2 || got.gone[Retention] == 0 {
 		t.Fatalf("making room for 200 records left %d of %d", len(got.lines), len(taken))
 	}
-	if err := f.log.Append("", chunk(f.lines(3000)...)); !errors.Is(err, ErrTooLarge) {
+	if err := f.log.Append("", chunk(f.lines(10_000)...)); !errors.Is(err, ErrTooLarge) {
 		t.Fatal(err)
 	}
 }

@@ -114,7 +114,7 @@ type Codec uint8
 // The codecs.
 const (
 	Uncompressed Codec = iota
-	S2
+	MinLZ
 )
 
 // Cause says why records are gone.
