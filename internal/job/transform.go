@@ -1,0 +1,171 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/deliver-logs/deliver/internal/jsontext"
+	"github.com/deliver-logs/deliver/internal/store"
+	"github.com/deliver-logs/deliver/internal/transform"
+)
+
+// A pass is batches, with everything that decides what comes out of them.
+type pass struct {
+	batches []*batch
+	job     store.Job // at the revision to use
+	clock   time.Time
+	seed    uint64
+	limits  limits
+	keep    interval
+}
+
+// A transformed is a batch's result, once done is closed.
+type transformed struct {
+	done   chan struct{}
+	chunks []*chunk
+	err    error
+}
+
+// chunks transforms a pass's batches in parallel, and yields their chunks in order. They are charged
+// to the attempt. Batches are started only while the consumer asks for more, and never wait for it.
+func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] {
+	return func(yield func(*chunk, error) bool) {
+		t, release, err := a.transformerFor(ctx, p.job)
+		if err != nil {
+			a.m.observer.transformed(ctx, a.job.ID, 0, err)
+			yield(nil, err)
+			return
+		}
+		crashes := t.EngineCrashes()
+		countCrashes := func() {
+			total := t.EngineCrashes()
+			a.noteCrashes(total - crashes)
+			crashes = total
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		var started []*transformed
+		defer func() {
+			cancel()
+			for _, result := range started {
+				<-result.done
+			}
+			countCrashes()
+			release()
+		}()
+
+		for waiting := p.batches; len(waiting)+len(started) > 0; {
+			for len(waiting) > 0 && len(started) < a.parallel() {
+				started = append(started, a.startBatch(ctx, p, t, waiting[0]))
+				waiting = waiting[1:]
+			}
+			result := started[0]
+			<-result.done
+			started[0], started = nil, started[1:]
+			if result.err != nil {
+				yield(nil, result.err)
+				return
+			}
+			for _, c := range result.chunks {
+				if !yield(c, nil) {
+					return
+				}
+			}
+			if countCrashes(); a.keepsCrashing() && len(waiting) > 0 {
+				yield(nil, errRestart)
+				return
+			}
+		}
+	}
+}
+
+func (a *attempt) parallel() int {
+	if a.probing() || len(a.crashes) > 0 && time.Since(a.crashes[len(a.crashes)-1]) < time.Minute || a.m.resources.output.scarce() {
+		return 1
+	}
+	return a.m.resources.parallel
+}
+
+// startBatch waits for a turn, and then works on the batch in the background.
+func (a *attempt) startBatch(ctx context.Context, p *pass, t *transform.Transformer, b *batch) *transformed {
+	result := &transformed{done: make(chan struct{})}
+	if b.gap() != nil || b.oversize() {
+		result.chunks = []*chunk{untransformed(b, p.keep)}
+		a.charge(result.chunks[0].memory())
+		close(result.done)
+		return result
+	}
+	pool := a.m.resources.bulk
+	if len(p.batches) == 1 && !a.probing() {
+		pool = a.m.resources.prompt
+	}
+	endTurn, err := pool.take(ctx, b.size)
+	if err != nil {
+		result.err = err
+		close(result.done)
+		return result
+	}
+	go func() {
+		defer close(result.done)
+		defer endTurn()
+		result.chunks, result.err = a.transformBatch(ctx, p, t, b)
+		for _, c := range result.chunks {
+			a.charge(c.memory())
+		}
+	}()
+	return result
+}
+
+// untransformed is the chunk for a gap or an oversize record.
+func untransformed(b *batch, keep interval) *chunk {
+	c := &chunk{batch: b, records: b.records().within(keep)}
+	if b.oversize() && c.records.count() > 0 {
+		c.held = []heldRecord{{batch: b, record: c.records.from, size: b.size, reason: transform.ReasonTooLarge}}
+	}
+	return c
+}
+
+func (a *attempt) transformBatch(ctx context.Context, p *pass, t *transform.Transformer, b *batch) ([]*chunk, error) {
+	buffer := borrow(int(b.size) + jsontext.Padding)
+	defer giveBack(buffer)
+	records, err := a.readBatch(ctx, b, *buffer)
+	if err != nil {
+		return nil, err
+	}
+	all := b.records()
+	k := chunker{batch: b, limits: p.limits, keep: p.keep, next: all.from}
+	began := time.Now()
+	err = t.Run(ctx, transform.Batch{Records: records, Now: p.clock, Seed: p.seed + uint64(all.from)}, k.add)
+	if err == nil && k.next != all.to {
+		err = fmt.Errorf("it accounted for %d of %d records", k.next-all.from, all.count())
+	}
+	a.m.observer.transformed(ctx, a.job.ID, time.Since(began), err)
+	if err != nil {
+		return nil, fmt.Errorf("transform: %w", err)
+	}
+	return k.chunks, nil
+}
+
+// readBatch inflates a batch's frames one after another into dst, and returns the batch's records.
+func (a *attempt) readBatch(ctx context.Context, b *batch, dst []byte) (records []byte, err error) {
+	for i := range b.spans {
+		if dst, err = a.read(ctx, &b.spans[i], dst); err != nil {
+			return nil, err
+		}
+	}
+	// Only the first and the last span can be part of a frame.
+	if b.end().Index > 0 {
+		dst = dst[:linesEnd(dst, int(ordinal(b.end())-b.start().Records))]
+	}
+	return dst[linesEnd(dst, int(b.start().Index)):], nil
+}
+
+// read appends all of a span's frame to dst.
+func (a *attempt) read(ctx context.Context, s *span, dst []byte) ([]byte, error) {
+	dst, err := a.source.read(ctx, s.frame, dst)
+	if err != nil {
+		return nil, a.damaged.note(s.frame, fmt.Errorf("read records: %w", err))
+	}
+	return dst, nil
+}
