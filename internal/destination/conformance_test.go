@@ -77,14 +77,14 @@ func (tr *trial) send() (upload.Result, error) {
 	return result, err
 }
 
-func (tr *trial) fails(class destination.Class, mayHaveArrived bool) *destination.Error {
+func (tr *trial) fails(class destination.Class, mayHaveArrived bool) destination.Error {
 	tr.Helper()
 	_, err := tr.send()
 	failure, ok := errors.AsType[*destination.Error](err)
 	if !ok || failure.Class != class || tr.progress.MayHaveArrived() != mayHaveArrived {
 		tr.Fatalf("got %#v, may have arrived: %v; want %s, %v", err, tr.progress.MayHaveArrived(), class, mayHaveArrived)
 	}
-	return failure
+	return *failure
 }
 
 // succeeds checks that the service has each row once, but for those refused, and that the receipts match.

@@ -71,66 +71,72 @@ func (c *Client) Do(req *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-// Deliver makes a request whose reply matters only for its status. It returns nil for a 2xx, and
-// otherwise an *Error.
+// Deliver makes a request whose reply matters only for its status. It returns nil for a 2xx to
+// the whole body, and otherwise an *Error.
 func (c *Client) Deliver(req *http.Request) error {
-	reply, repeated, err := c.do(req)
+	reply, w, err := c.do(req)
 	if err != nil {
 		return err
 	}
 	_, _ = io.CopyN(io.Discard, reply.Body, maxDrained) // the status has already decided the outcome
 	_ = reply.Body.Close()
-	if reply.StatusCode/100 == 2 {
-		return nil
+	if reply.StatusCode/100 != 2 {
+		failure := StatusError(reply)
+		failure.Unanswered = w.connections.Load() > 1
+		return failure
 	}
-	failure := StatusError(reply)
-	failure.Unanswered = repeated
-	return failure
+	if w.sent.Load() < req.ContentLength {
+		return &Error{Reason: "the server answered before it had read the whole body", Unanswered: true}
+	}
+	return nil
 }
 
-// do also reports whether net/http sent the request more than once, as it does when a connection
-// that it reused turns out to be dead.
-func (c *Client) do(req *http.Request) (reply *http.Response, repeated bool, err error) {
+func (c *Client) do(req *http.Request) (*http.Response, *watch, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	w := &watch{
 		ctx: ctx, cancel: cancel, patience: c.stall,
 		stall: time.AfterFunc(c.stall, func() { cancel(errStalled) }),
 		whole: time.AfterFunc(c.request, func() { cancel(errTooLong) }),
 	}
-	var connections atomic.Int32
 	req = req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { connections.Add(1) },
+		GotConn: func(httptrace.GotConnInfo) { w.connections.Add(1) },
 	}))
 	if req.Body != nil && req.Body != http.NoBody {
 		req.Body = requestBody{req.Body, w}
 	}
 	if again := req.GetBody; again != nil {
 		req.GetBody = func() (io.ReadCloser, error) {
+			w.sent.Store(0)
 			body, err := again()
 			return requestBody{body, w}, err
 		}
 	}
-	reply, err = c.http.Do(req)
+	reply, err := c.http.Do(req)
 	if err != nil {
 		failure := w.explain(err)
-		failure.Unanswered = connections.Load() > 0
+		failure.Unanswered = w.connections.Load() > 0
 		w.end()
-		return nil, false, failure
+		return nil, nil, failure
 	}
 	w.stall.Stop()
 	if req.Method == http.MethodGet {
 		w.whole.Stop() // the caller reads an object at its own pace
 	}
 	reply.Body = replyBody{reply.Body, w}
-	return reply, connections.Load() > 1, nil
+	return reply, w, nil
 }
 
-// A watch cancels one request when a timer runs out.
+// A watch follows one request, and cancels it when a timer runs out.
 type watch struct {
 	ctx          context.Context
 	cancel       context.CancelCauseFunc
 	patience     time.Duration
 	stall, whole *time.Timer
+	// connections is over 1 if net/http sent the request again, as it does when a connection that
+	// it reused turns out to be dead.
+	connections atomic.Int32
+	// sent counts the body's bytes.
+	sent atomic.Int64
 }
 
 func (w *watch) explain(err error) *Error { return describe(cmp.Or(context.Cause(w.ctx), err)) }
@@ -148,7 +154,9 @@ type requestBody struct {
 
 func (b requestBody) Read(p []byte) (int, error) {
 	b.watch.stall.Reset(b.watch.patience)
-	return b.ReadCloser.Read(p)
+	n, err := b.ReadCloser.Read(p)
+	b.watch.sent.Add(int64(n))
+	return n, err
 }
 
 type replyBody struct {

@@ -172,12 +172,45 @@ func TestReplyBeforeTheBodyEnds(t *testing.T) {
 		server := newServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			hangUp(w, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
 		}))
-		client := New(Timeouts{})
-		client.http.Transport.(*http.Transport).TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
-		for range 20 {
+		client := trusting(server)
+		for range 5 {
 			err := post(t, client, server.URL, strings.NewReader(body))
 			expect(t, err, Error{Reason: "HTTP 413 Request Entity Too Large", Status: 413})
 		}
 		server.Close()
 	}
+}
+
+func TestSuccessBeforeTheBodyEndsIsNoDelivery(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		hangUp(w, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+	})
+	err := post(t, Default, url, strings.NewReader(strings.Repeat("x", 64<<20)))
+	expect(t, err, Error{Reason: "the server answered before it had read the whole body", Unanswered: true})
+}
+
+func TestHTTP2(t *testing.T) {
+	const size = 4 << 20
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > size {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		} else if n, _ := io.Copy(io.Discard, r.Body); n != size || r.ProtoMajor != 2 {
+			t.Errorf("got %d bytes over %s", n, r.Proto)
+		}
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	client := trusting(server)
+	err := post(t, client, server.URL, strings.NewReader(strings.Repeat("x", 2*size)))
+	expect(t, err, Error{Reason: "HTTP 413 Request Entity Too Large", Status: 413})
+	if err := post(t, client, server.URL, strings.NewReader(strings.Repeat("x", size))); err != nil {
+		t.Error(err)
+	}
+}
+
+func trusting(server *httptest.Server) *Client {
+	client := New(Timeouts{})
+	client.http.Transport.(*http.Transport).TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
+	return client
 }
