@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	largeRequest = 5000 // records
+	connections  = 4
+)
+
+type sender struct {
+	lines  [][]byte
+	bodies [][]byte // lines as large requests, compressed beforehand
+	client http.Client
+	sink   sink
+
+	largestSent atomic.Int64 // acknowledged records of the largest zone
+}
+
+func newSender(lines [][]byte) *sender {
+	s := &sender{lines: lines}
+	s.client = http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: maxSmallRequests}}
+	for group := range slices.Chunk(lines, largeRequest) {
+		// Benthos would take a final newline for an empty record.
+		s.bodies = append(s.bodies, gzipped(bytes.TrimSpace(slices.Concat(group...))))
+	}
+	return s
+}
+
+var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+func gzipped(text []byte) []byte {
+	var out bytes.Buffer
+	w, _ := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(w)
+	w.Reset(&out)
+	// Writing to memory cannot fail.
+	_, _ = w.Write(text)
+	_ = w.Close()
+	return out.Bytes()
+}
+
+// post sends a gzip body, again and again for a while if the server is busy.
+func (s *sender) post(o order, query string, body []byte) error {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		request, err := http.NewRequest(http.MethodPost, o.URL+query, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Authorization", "Bearer "+o.Token)
+		request.Header.Set("Content-Encoding", "gzip")
+		response, err := s.client.Do(request)
+		if err != nil {
+			return err
+		}
+		reply, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		if err != nil || response.StatusCode/100 == 2 {
+			return err
+		}
+		busy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable
+		if !busy || time.Now().After(deadline) {
+			return fmt.Errorf("the server answered %s: %s", response.Status, reply)
+		}
+	}
+}
+
+// push sends the whole input as fast as the server takes it, and waits for all of its output.
+func (s *sender) push(o order) (answer, error) {
+	start := time.Now()
+	var group errgroup.Group
+	group.SetLimit(connections)
+	for _, body := range s.bodies {
+		group.Go(func() error { return s.post(o, "", body) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	err := await(&s.sink.large, o.Expect)
+	return answer{
+		"seconds":    time.Since(start).Seconds(),
+		"gzip_ratio": float64(s.sink.plainSize.Load()) / float64(s.sink.packedSize.Load()),
+	}, err
+}
