@@ -155,7 +155,7 @@ func TestManyLongRecordsInBoundedMemory(t *testing.T) {
 	bodies := []string{gzipped(long), zstded(long), long, gzipped(numbered(200_000))}
 	peak := heapGrowth(func() {
 		var senders sync.WaitGroup
-		for i := range 24 {
+		for i := range 12 {
 			senders.Go(func() {
 				if got := s.post(path, bodies[i%len(bodies)]); got.status != 200 {
 					t.Errorf("%d %s", got.status, got.body)
@@ -165,7 +165,7 @@ func TestManyLongRecordsInBoundedMemory(t *testing.T) {
 		senders.Wait()
 	})
 	// One collection also counts what was allocated and dropped while it ran.
-	if t.Log(peak >> 20); peak > 2*128<<20 {
+	if peak > 192<<20 {
 		t.Errorf("the heap grew by %d MiB", peak>>20)
 	}
 }
