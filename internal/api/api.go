@@ -1,0 +1,107 @@
+// Package api serves the HTTP API: Logpush's paths and envelope for jobs and transformers,
+// and our own calls for ledgers, held records and tokens.
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/deliver-logs/deliver/internal/dataset"
+	"github.com/deliver-logs/deliver/internal/destination/conf"
+	"github.com/deliver-logs/deliver/internal/engine"
+	"github.com/deliver-logs/deliver/internal/job"
+	"github.com/deliver-logs/deliver/internal/store"
+)
+
+const securityScheme = "token"
+
+// Config is what the API works on. Every field is required.
+type Config struct {
+	Auth     *Auth
+	Store    *store.Store
+	Jobs     *job.Manager
+	Datasets *dataset.Catalog
+	// Validator checks SQL. It must not be the engine that runs jobs.
+	Validator    *engine.Supervisor
+	Destinations conf.Options
+	Logger       *slog.Logger
+	Registerer   prometheus.Registerer
+}
+
+// API handles every path that the server has no other handler for.
+type API struct {
+	Config
+	mux   *http.ServeMux
+	huma  huma.API
+	calls *prometheus.CounterVec
+}
+
+// New adds the API's routes to mux, and returns a handler for all of mux
+// that answers unknown paths and methods in the envelope.
+func New(mux *http.ServeMux, cfg Config) *API {
+	a := &API{Config: cfg, mux: mux}
+	a.huma = humago.New(mux, huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info:    &huma.Info{Title: "deliver", Version: "4"},
+			Components: &huma.Components{
+				SecuritySchemes: map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		Formats:       huma.DefaultFormats,
+		DefaultFormat: "application/json",
+		// Otherwise DELETE held?id=7 would delete every held record.
+		RejectUnknownQueryParameters: true,
+	})
+	a.calls = promauto.With(cfg.Registerer).NewCounterVec(prometheus.CounterOpts{
+		Name: "deliver_api_requests_total", Help: "API calls, by operation and HTTP status.",
+	}, []string{"operation", "status"})
+	a.jobRoutes()
+	a.progressRoutes()
+	a.transformerRoutes()
+	a.tokenRoutes()
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, pattern := a.mux.Handler(r); pattern == "" {
+		w = unmatchedWriter{w}
+	}
+	a.mux.ServeHTTP(w, r)
+}
+
+// explain turns a handler's error into a reply. What the caller cannot mend goes only to the log.
+func (a *API) explain(ctx context.Context, operation string, err error) *failure {
+	if refusal, ok := errors.AsType[*failure](err); ok {
+		return refusal
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return failf(http.StatusNotFound, "there is nothing with that id in this account or zone")
+	case errors.Is(err, store.ErrUnknownTransformer):
+		return invalidf("transformer_id", "%v", err)
+	case errors.As(err, new(*store.DatasetMismatchError)), errors.Is(err, job.ErrInvalid):
+		return failf(http.StatusBadRequest, "%v", err)
+	case errors.Is(err, store.ErrTransformerInUse), errors.Is(err, job.ErrConflict):
+		return failf(http.StatusConflict, "%v", err)
+	case ctx.Err() != nil:
+		return failf(http.StatusServiceUnavailable, "the call was cancelled")
+	}
+	a.Logger.Error("api call failed", "operation", operation, "error", err)
+	return failf(http.StatusInternalServerError, "internal error: the server's log has the cause")
+}
+
+// applyNow has running jobs take up a stored change before the reply, so that records pushed
+// after the reply meet the new settings. The change stands even if that fails.
+func (a *API) applyNow(ctx context.Context, reload func(context.Context) error) {
+	if err := reload(context.WithoutCancel(ctx)); err != nil {
+		a.Logger.Warn("a change is stored, and will apply when jobs next poll the store", "error", err)
+	}
+}
