@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/deliver-logs/deliver/internal/ingest"
+	"github.com/deliver-logs/deliver/internal/job"
+	"github.com/deliver-logs/deliver/internal/server"
+	"github.com/deliver-logs/deliver/internal/stream"
+)
+
+type serveFlags struct {
+	config    server.Config
+	engine    engineFlags
+	specs     specFiles
+	logFormat string
+	logLevel  slog.Level
+	// limits are the flags that must be more than 0.
+	limits map[string]func() bool
+}
+
+func newServeCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Take in logs over HTTP, and deliver them",
+		Long: `Take in logs over HTTP, keep them on disk, and deliver them as jobs say.
+
+The admin token is $DELIVER_TOKEN. If that is not set, the first start makes
+one and stores it as admin-token in the data folder.
+
+SIGINT or SIGTERM finishes the requests in progress and delivers what is
+waiting. A second signal stops at once, which loses nothing that was acknowledged.`,
+		Example: `  deliver serve --data ./data --file-root ./out
+  deliver serve --listen :8443 --tls-cert cert.pem --tls-key key.pem --dataset app_logs.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.complete(cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			return server.Run(cmd.Context(), f.config)
+		},
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+func (f *serveFlags) register(flags *pflag.FlagSet) {
+	c := &f.config
+	flags.SortFlags = false
+	flags.StringVar(&c.DataDir, "data", "deliver-data", "the `folder` for the log and the store")
+	flags.StringVar(&c.HTTP.Listen, "listen", "127.0.0.1:8080", "the `address` to serve on")
+	flags.StringVar(&c.FileRoot, "file-root", "", "allow file:// destinations under this `folder`")
+	f.specs.register(flags)
+	flags.StringVar(&c.Bucket, "bucket", "", "a folder, or an s3:// or r2:// `URL`, for SQL text and held records (default: $DELIVER_BUCKET, else in the data folder)")
+	flags.StringVar(&c.HTTP.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
+	flags.StringVar(&c.HTTP.KeyFile, "tls-key", "", "the certificate's key, a PEM `file`")
+
+	f.limits = map[string]func() bool{}
+	duration := func(value *time.Duration, name string, initial time.Duration, usage string) {
+		flags.DurationVar(value, name, initial, usage)
+		f.limits[name] = func() bool { return *value > 0 }
+	}
+	count := func(value *int, name string, initial int, usage string) {
+		flags.IntVar(value, name, initial, usage)
+		f.limits[name] = func() bool { return *value > 0 }
+	}
+	// A size whose default is 0 is worked out at the start, unless it is given.
+	size := func(value *int64, name string, initial int64, usage string) {
+		*value = initial
+		flags.Var((*byteSize)(value), name, usage)
+		if initial == 0 {
+			flags.Lookup(name).DefValue = ""
+		}
+		f.limits[name] = func() bool { return *value > 0 || !flags.Changed(name) }
+	}
+	duration(&c.Log.Retention, "retention", stream.DefaultRetention, "how long the log keeps records that no job needs")
+	size(&c.Log.MaxBytes, "max-log-size", 0, "disk space for all logs together (default: what the disk has)")
+	size(&c.Log.Reserve, "disk-reserve", 0, "disk space that the logs leave free (default: 1 GiB, or a tenth of a smaller disk)")
+	size(&c.Intake.MaxBodyBytes, "max-body-size", ingest.DefaultMaxBodyBytes, "the largest push, both as sent and inflated")
+	count(&c.Intake.MaxRequests, "max-requests", ingest.DefaultMaxRequests, "pushes in progress at once")
+	count(&c.HTTP.MaxConnections, "max-connections", 4096, "open connections from clients")
+	size(&c.Jobs.MemoryBudget, "memory-budget", job.DefaultMemoryBudget, "memory that all jobs share for records in flight")
+	size(&c.Jobs.MaxHeldBytes, "max-held-size", job.DefaultMaxHeldBytes, "space for one job's held records")
+	duration(&c.Jobs.MaxRetryDelay, "max-retry-delay", job.DefaultMaxRetryDelay, "the longest wait between a failing job's attempts")
+	duration(&c.Jobs.DisableAfter, "disable-after", job.DefaultDisableAfter, "disable a job that has failed for this long")
+	duration(&c.Jobs.ProbeEvery, "probe-every", job.DefaultProbeEvery, "how often a job disabled that way is tried again")
+	duration(&c.ShutdownTimeout, "shutdown-timeout", 25*time.Second, "how long a shutdown may take to drain")
+
+	f.engine.register(flags)
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+}
+
+// complete checks the flags, and fills in the rest of the configuration.
+func (f *serveFlags) complete(stderr io.Writer) (err error) {
+	c := &f.config
+	for name, valid := range f.limits {
+		if !valid() {
+			return usagef("--%s must be more than 0", name)
+		}
+	}
+	if c.DataDir == "" || c.HTTP.Listen == "" {
+		return usagef("--data and --listen cannot be empty")
+	}
+	if (c.HTTP.CertFile == "") != (c.HTTP.KeyFile == "") {
+		return usagef("give both --tls-cert and --tls-key, or neither")
+	}
+	options := &slog.HandlerOptions{Level: f.logLevel}
+	switch f.logFormat {
+	case "text":
+		c.Logger = slog.New(slog.NewTextHandler(stderr, options))
+	case "json":
+		c.Logger = slog.New(slog.NewJSONHandler(stderr, options))
+	default:
+		return usagef("--log-format must be text or json")
+	}
+	if c.Datasets, err = f.specs.catalog(); err != nil {
+		return err
+	}
+	c.AdminToken = strings.TrimSpace(os.Getenv("DELIVER_TOKEN"))
+	c.Bucket = cmp.Or(c.Bucket, os.Getenv("DELIVER_BUCKET"))
+	c.Engine, err = f.engine.config()
+	return err
+}

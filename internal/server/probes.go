@@ -1,0 +1,40 @@
+package server
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/deliver-logs/deliver/internal/api"
+)
+
+// These paths need no token, and are answered even past the connection limit.
+const (
+	livenessPath  = "/healthz"
+	readinessPath = "/readyz"
+	metricsPath   = "/metrics"
+)
+
+const probeTimeout = 2 * time.Second
+
+func answerOK(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "ok\n") // the client has gone
+}
+
+// answerReady says whether records can be accepted. Engines and destinations play no part:
+// while they are down, the log is the safest place for a sender's records.
+func (s *service) answerReady(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+	defer cancel()
+	part, err := "log", s.logs.Ready()
+	if err == nil {
+		part, err = "store", s.store.Ping(ctx)
+	}
+	if err != nil {
+		s.Logger.Warn("not ready", "part", part, "error", err)
+		api.WriteError(w, http.StatusServiceUnavailable, "the "+part+" is unavailable")
+		return
+	}
+	answerOK(w, r)
+}

@@ -1,0 +1,213 @@
+// Package server puts the service together: log, store, engines, jobs, intake and API.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/deliver-logs/deliver/internal/api"
+	"github.com/deliver-logs/deliver/internal/bucket"
+	"github.com/deliver-logs/deliver/internal/dataset"
+	"github.com/deliver-logs/deliver/internal/destination/conf"
+	"github.com/deliver-logs/deliver/internal/engine"
+	"github.com/deliver-logs/deliver/internal/ingest"
+	"github.com/deliver-logs/deliver/internal/job"
+	"github.com/deliver-logs/deliver/internal/store"
+	"github.com/deliver-logs/deliver/internal/stream"
+	"github.com/deliver-logs/deliver/internal/upload"
+)
+
+// Config is the service's settings.
+type Config struct {
+	DataDir string
+	// Bucket is a folder or URL for SQL text and held records. The default is in DataDir.
+	Bucket string
+	// FileRoot is where file:// destinations may lie. If it is empty they are refused.
+	FileRoot string
+	// AdminToken defaults to the one stored in DataDir, which the first start makes.
+	AdminToken string
+	// ShutdownTimeout bounds the draining of requests and jobs.
+	ShutdownTimeout time.Duration
+	Datasets        *dataset.Catalog
+	Logger          *slog.Logger
+
+	HTTP HTTPConfig
+	// Of these, set only the limits. Run connects the parts.
+	Engine engine.Config
+	Log    stream.Config
+	Intake ingest.Config
+	Jobs   job.Config
+	Upload upload.Config
+}
+
+// service is the parts of a running server.
+type service struct {
+	Config
+	metrics *prometheus.Registry
+	logs    *stream.Folder
+	bucket  bucket.Bucket
+	store   *store.Store
+	jobs    *job.Manager
+
+	engineRestarts *prometheus.CounterVec
+	closers        []func() error
+}
+
+// Run serves until ctx ends, then drains.
+func Run(ctx context.Context, cfg Config) (err error) {
+	s := &service{Config: cfg, metrics: prometheus.NewRegistry()}
+	defer func() { err = errors.Join(err, s.close()) }()
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.engineRestarts = promauto.With(s.metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "deliver_engine_restarts_total", Help: "Engine processes started in place of one that ended.",
+	}, []string{"engine"})
+
+	if err := s.openData(ctx); err != nil {
+		return err
+	}
+	front, err := listen(cfg.HTTP, cfg.Logger, s.metrics)
+	if err != nil {
+		return err
+	}
+	s.onClose(front.close)
+	if err := s.startJobs(ctx); err != nil {
+		return err
+	}
+
+	select {
+	case err = <-front.serve(s.handler()):
+	case <-ctx.Done():
+	}
+	s.drain(front)
+	return err
+}
+
+// onClose adds a step to close, which takes the steps in reverse.
+func (s *service) onClose(step func() error) { s.closers = append(s.closers, step) }
+
+func (s *service) close() (err error) {
+	for _, step := range slices.Backward(s.closers) {
+		err = errors.Join(err, step())
+	}
+	return err
+}
+
+func (s *service) openData(ctx context.Context) (err error) {
+	// The log comes first, because it locks the data folder.
+	s.Log.Dir, s.Log.Logger, s.Log.Registerer = s.DataDir, s.Logger, s.metrics
+	s.Log.Needs = func(ctx context.Context, dataset string) ([]stream.Need, error) {
+		if s.jobs == nil {
+			return nil, errors.New("jobs are not loaded yet")
+		}
+		return s.jobs.Needs(ctx, dataset)
+	}
+	if s.logs, err = stream.Open(s.Log); err != nil {
+		return err
+	}
+	s.onClose(s.logs.Close)
+
+	if s.AdminToken == "" {
+		if s.AdminToken, err = storedAdminToken(ctx, s.DataDir, s.Logger); err != nil {
+			return err
+		}
+	}
+	if s.bucket, err = bucket.Open(cmp.Or(s.Bucket, filepath.Join(s.DataDir, "bucket"))); err != nil {
+		return fmt.Errorf("open the bucket: %w", err)
+	}
+	if s.store, err = store.Open(ctx, store.Config{Dir: s.DataDir, Bucket: s.bucket}); err != nil {
+		return err
+	}
+	s.onClose(s.store.Close)
+	return nil
+}
+
+// newEngine returns a supervisor, which the caller closes. The purpose labels its logs and metrics.
+func (s *service) newEngine(purpose string) *engine.Supervisor {
+	cfg := s.Engine
+	cfg.Logger = s.Logger.With("engine", purpose)
+	cfg.OnRestart = s.engineRestarts.WithLabelValues(purpose).Inc
+	return engine.NewSupervisor(cfg)
+}
+
+// sharedEngine returns a supervisor that lasts as long as the service.
+func (s *service) sharedEngine(purpose string) *engine.Supervisor {
+	supervisor := s.newEngine(purpose)
+	s.onClose(func() error { supervisor.Close(); return nil })
+	return supervisor
+}
+
+func (s *service) destinations() conf.Options { return conf.Options{FileRoot: s.FileRoot} }
+
+func (s *service) startJobs(ctx context.Context) error {
+	s.Upload.Logger, s.Upload.Registerer = s.Logger, s.metrics
+	cfg := s.Jobs
+	cfg.Store, cfg.Held, cfg.Datasets = s.store, s.bucket, s.Datasets
+	cfg.Logs = func(dataset string) (stream.Log, error) { return s.logs.Log(dataset) }
+	cfg.Uploader, cfg.Destinations = upload.New(s.Upload), s.destinations()
+	cfg.Engine = s.sharedEngine("jobs")
+	cfg.NewEngine = func() *engine.Supervisor { return s.newEngine("isolated") }
+	cfg.Logger, cfg.Registerer = s.Logger, s.metrics
+	jobs := job.New(cfg)
+	// A signal during start-up leads to an orderly stop, not to an error.
+	if err := jobs.Start(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("start jobs: %w", err)
+	}
+	s.jobs = jobs
+
+	upkeep, stop := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.logs.Run(upkeep)
+	}()
+	s.onClose(func() error { stop(); <-stopped; return nil })
+	return nil
+}
+
+func (s *service) handler() http.Handler {
+	auth := api.NewAuth(s.AdminToken, s.store)
+	intake := s.Intake
+	intake.Logs, intake.Datasets, intake.Authorize = s.logs, s.Datasets, auth.AuthorizeIngest
+	intake.Logger, intake.Registerer = s.Logger, s.metrics
+
+	mux := http.NewServeMux()
+	mux.Handle(ingest.Pattern, ingest.New(intake))
+	mux.Handle("GET "+metricsPath, promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.HandleFunc("GET "+livenessPath, answerOK)
+	mux.HandleFunc("GET "+readinessPath, s.answerReady)
+	return api.New(mux, api.Config{
+		Auth: auth, Store: s.store, Jobs: s.jobs, Datasets: s.Datasets,
+		Validator: s.sharedEngine("validation"), Destinations: s.destinations(),
+		Logger: s.Logger, Registerer: s.metrics,
+	})
+}
+
+// drain finishes the requests in progress, and then lets jobs deliver what they can.
+// What is cut short is safe: a request is unacknowledged, and a job's records stay in the log.
+func (s *service) drain(front *frontend) {
+	s.Logger.Info("shutting down", "timeout", s.ShutdownTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), s.ShutdownTimeout)
+	defer cancel()
+	// A stalled sender must not use up the jobs' time.
+	requests, cancelRequests := context.WithTimeout(ctx, s.ShutdownTimeout/2)
+	defer cancelRequests()
+	if err := front.shutdown(requests); err != nil {
+		s.Logger.Warn("some requests were cut short, and not acknowledged", "error", err)
+	}
+	if err := s.jobs.Close(ctx); err != nil {
+		s.Logger.Warn("some records are not delivered yet, and will be after the next start", "error", err)
+	}
+	s.Logger.Info("stopped")
+}
