@@ -1,0 +1,103 @@
+package crash
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/deliver-logs/deliver/test/harness"
+)
+
+// injectFaults goes through every fault in a random order, again and again, until time is up.
+// It always finishes a round, so that a short or slow run still meets each one.
+func (w *world) injectFaults(length time.Duration) (rounds int) {
+	random := rand.New(rand.NewPCG(*seed, 0))
+	failInTurn := func(receiver *harness.Receiver) func() {
+		return func() { receiver.Fail(harness.Fault(1 + random.IntN(int(harness.FaultCount)-1))) }
+	}
+	faults := []func(){
+		w.crash, w.crash, w.restart,
+		w.killEngines, w.killEngines,
+		failInTurn(w.bucket), failInTurn(w.collector), w.breakFolder,
+		w.crashWithUploadsInDoubt,
+		w.heal, w.heal, w.changeSQL,
+	}
+	for end := time.Now().Add(length); rounds == 0 || time.Now().Before(end); rounds++ {
+		for _, i := range random.Perm(len(faults)) {
+			time.Sleep(time.Duration(50+random.IntN(600)) * time.Millisecond)
+			w.observe()
+			faults[i]()
+		}
+	}
+	return rounds
+}
+
+func (w *world) crash() {
+	engines := w.server.Engines()
+	w.server.Kill()
+	w.server.Start()
+	for _, engine := range engines {
+		harness.Eventually(w.t, "an engine to end with its server", func() bool { return !harness.Running(engine) })
+	}
+}
+
+func (w *world) restart() {
+	w.server.Stop()
+	w.server.Start()
+}
+
+func (w *world) killEngines() {
+	harness.Eventually(w.t, "an engine to kill", func() bool { return w.server.KillEngines() > 0 })
+}
+
+// crashWithUploadsInDoubt is the hardest case for exactly-once delivery: objects are stored
+// without the server knowing, and both the process and the SQL change before it tries again.
+func (w *world) crashWithUploadsInDoubt() {
+	w.bucket.Fail(harness.LoseTheReply)
+	w.collector.Fail(harness.KeepAndFail)
+	before, _ := w.bucket.Counts()
+	harness.Eventually(w.t, "an upload to go unanswered", func() bool {
+		failed, _ := w.bucket.Counts()
+		return failed > before
+	})
+	w.changeSQL()
+	w.crash()
+}
+
+func (w *world) changeSQL() {
+	w.version++
+	body := harness.Object{"name": "redact", "code": query(w.version)}
+	harness.Eventually(w.t, "the SQL to be saved", func() bool {
+		// The engine that checks SQL may just have been killed.
+		return w.server.Call(http.MethodPut, w.transformer.Path, body).Status == http.StatusOK
+	})
+}
+
+// The folder destination is a symbolic link, which leads to the real folder or to a plain file.
+const (
+	folderLink = "link"
+	realFolder = "objects"
+	notAFolder = "file"
+)
+
+func (w *world) makeFolder() {
+	w.must(os.MkdirAll(filepath.Join(w.server.FileRoot, realFolder), 0o700))
+	w.must(os.WriteFile(filepath.Join(w.server.FileRoot, notAFolder), nil, 0o600))
+	w.pointFolderAt(realFolder)
+}
+
+func (w *world) breakFolder() { w.pointFolderAt(notAFolder) }
+
+func (w *world) pointFolderAt(target string) {
+	next := filepath.Join(w.server.FileRoot, "next")
+	w.must(os.Symlink(target, next))
+	w.must(os.Rename(next, filepath.Join(w.server.FileRoot, folderLink)))
+}
+
+func (w *world) heal() {
+	w.bucket.Fail(harness.Healthy)
+	w.collector.Fail(harness.Healthy)
+	w.pointFolderAt(realFolder)
+}

@@ -1,0 +1,234 @@
+// Package harness runs the built deliver program, and destinations for it, on loopback.
+package harness
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/deliver-logs/deliver/internal/engine/enginetest"
+)
+
+// AdminToken is the DELIVER_TOKEN of a server, unless a test changes its Env.
+const AdminToken = "admin-token-of-the-tests"
+
+// patience is how long to wait for anything that should happen. It allows for a busy machine.
+const patience = 90 * time.Second
+
+// Eventually waits for a condition, and fails the test if it never holds.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting for %s", what)
+		}
+	}
+}
+
+// Server is `deliver serve` on one data folder, through any number of starts.
+// Start, Stop, Kill and the methods that can fail the test belong to the test's goroutine.
+type Server struct {
+	DataDir, FileRoot string
+	Args, Env         []string
+	HTTP              *http.Client
+
+	t       testing.TB
+	process *exec.Cmd
+	exited  chan struct{}
+
+	mu  sync.Mutex
+	url string
+	log bytes.Buffer
+}
+
+// New prepares a server, with extra flags. It is killed when the test ends.
+func New(t testing.TB, args ...string) *Server {
+	dir := t.TempDir()
+	s := &Server{
+		DataDir: filepath.Join(dir, "data"), FileRoot: filepath.Join(dir, "out"), Args: args,
+		Env:  []string{"DELIVER_TOKEN=" + AdminToken, "AWS_EC2_METADATA_DISABLED=true", "TMPDIR=" + shortTempDir(t)},
+		HTTP: &http.Client{Transport: &http.Transport{}, Timeout: patience},
+		t:    t,
+	}
+	t.Cleanup(func() {
+		s.Kill()
+		if t.Failed() {
+			log := s.Log()
+			t.Logf("the end of the server's log:\n%s", log[max(0, len(log)-16<<10):])
+		}
+	})
+	return s
+}
+
+// shortTempDir is for the engines' sockets, whose paths must be short.
+func shortTempDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "deliver-test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// Start is New, then Start.
+func Start(t testing.TB, args ...string) *Server {
+	t.Helper()
+	s := New(t, args...)
+	s.Start()
+	return s
+}
+
+// Command is the command that Start runs.
+func (s *Server) Command() *exec.Cmd {
+	program := filepath.Join(filepath.Dir(enginetest.Path(s.t)), "deliver")
+	args := []string{
+		"serve", "--data", s.DataDir, "--file-root", s.FileRoot, "--listen", "127.0.0.1:0",
+		"--log-format", "json", "--log-level", "debug", "--engine-timeout", "30s", "--max-retry-delay", "1s",
+	}
+	cmd := exec.Command(program, append(args, s.Args...)...)
+	cmd.Env = s.Env
+	return cmd
+}
+
+// Start starts the server, on a new port, and waits until it listens.
+func (s *Server) Start() {
+	s.t.Helper()
+	logged := len(s.Log())
+	process, exited := s.Command(), make(chan struct{})
+	process.Stdout, process.Stderr = logWriter{s}, logWriter{s}
+	if err := process.Start(); err != nil {
+		s.t.Fatalf("run `make build` first: %v", err)
+	}
+	s.process, s.exited = process, exited
+	go func() {
+		_ = process.Wait() // the status is in ProcessState
+		close(exited)
+	}()
+	Eventually(s.t, "the server to listen", func() bool {
+		select {
+		case <-exited:
+			s.t.Fatalf("the server exited at its start: %v", process.ProcessState)
+		default:
+		}
+		for line := range strings.Lines(s.Log()[logged:]) {
+			var entry struct{ Msg, URL string }
+			if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "listening" {
+				s.setURL(entry.URL)
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// Signal sends a signal that ends the server. Requests already made go on.
+func (s *Server) Signal(signal os.Signal) {
+	// Once the port is free, something else may take it.
+	s.setURL("")
+	_ = s.process.Process.Signal(signal) // Wait shows if it had already exited
+}
+
+// Wait waits for the server to exit, and returns its exit status: -1 if a signal killed it.
+func (s *Server) Wait() int {
+	s.t.Helper()
+	select {
+	case <-s.exited:
+	case <-time.After(patience):
+		s.t.Fatal("the server did not exit")
+	}
+	status := s.process.ProcessState.ExitCode()
+	s.process = nil
+	s.HTTP.CloseIdleConnections()
+	return status
+}
+
+// Stop shuts the server down in good order.
+func (s *Server) Stop() {
+	s.t.Helper()
+	s.Signal(syscall.SIGTERM)
+	if status := s.Wait(); status != 0 {
+		s.t.Fatalf("exit status %d after SIGTERM", status)
+	}
+}
+
+// Kill ends the server at once, if it is running. It fails the test if the server had ended by itself.
+func (s *Server) Kill() {
+	s.t.Helper()
+	if s.process == nil {
+		return
+	}
+	s.Signal(syscall.SIGKILL)
+	if status := s.Wait(); status != -1 {
+		s.t.Errorf("the server had already exited, with status %d", status)
+	}
+}
+
+// Engines returns the server's child processes.
+func (s *Server) Engines() []procfs.Proc {
+	s.t.Helper()
+	all, err := procfs.AllProcs()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	var children []procfs.Proc
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil && stat.PPID == s.process.Process.Pid && Running(process) {
+			children = append(children, process)
+		}
+	}
+	return children
+}
+
+// Running reports whether a process has not ended.
+func Running(process procfs.Proc) bool {
+	stat, err := process.Stat()
+	return err == nil && stat.State != "Z"
+}
+
+// KillEngines kills the server's engines, and returns how many it had.
+func (s *Server) KillEngines() int {
+	s.t.Helper()
+	engines := s.Engines()
+	for _, engine := range engines {
+		_ = syscall.Kill(engine.PID, syscall.SIGKILL) // it may just have ended
+	}
+	return len(engines)
+}
+
+// URL is where the server listens, or "" while it is down.
+func (s *Server) URL() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.url
+}
+
+func (s *Server) setURL(url string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.url = url
+}
+
+// Log is all that the server has printed, over all its starts.
+func (s *Server) Log() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.String()
+}
+
+type logWriter struct{ *Server }
+
+func (w logWriter) Write(text []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.Write(text)
+}
