@@ -70,9 +70,8 @@ def run(setting: Setting) -> None:
     for shape, fields in FIELDS.items():
         count = setting.count(shape)
         source = setting.input(shape, count)
-        inputs.append(
-            f"{shape} is {count:,} records of {len(fields)} fields and {source.stat().st_size // count} B"
-        )
+        size = source.stat().st_size // count
+        inputs.append(f"{shape} is {count:,} records of {len(fields)} fields and {size:,} B")
         for form, suffix in {"plain": ".ndjson", "gzip": ".ndjson.gz"}.items():
             case = f"{shape}, {form}"
             report.progress(f"files: {case}")
@@ -103,7 +102,7 @@ def run(setting: Setting) -> None:
             )
     report.table(
         "File to file",
-        "The best peer's cost over deliver's: above 1, deliver is ahead. All outputs agree, record by record.",
+        "The best peer's cost over deliver's: above 1, deliver is ahead. Outputs agree, record by record.",
         ["Case", "CPU", "Wall time", "Peak memory", "gzip ratio, against the fastest peer's"],
         summary,
     )

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -180,6 +181,19 @@ func TestSizeLimitIsPerRecord(t *testing.T) {
 			line := int64(1 + i*strings.Count(form.between, "\n"))
 			if r.text != want[i] || r.oversize != (len(want[i]) > MaxSize) || r.line != line {
 				t.Errorf("%s: record %d has %d bytes, line %d, oversize %t", name, i, len(r.text), r.line, r.oversize)
+			}
+		}
+	}
+}
+
+func TestNeighboursSurviveAnOversizeRecordThatSpansLines(t *testing.T) {
+	huge := "{\n  \"a\": [\n" + strings.Repeat("    {\"b\": \"\\\"\"},\n", MaxSize/15)
+	for name, text := range map[string]string{"whole": huge + "    {}\n  ]\n}", "cut short": huge + `    "x`} {
+		in := "{\n}\n" + text + "\n{\n}"
+		want := []record{{"{}", 1, false}, {strings.ReplaceAll(text, "\n", "\t"), 3, true}, {"{}", int64(strings.Count(in, "\n")), false}}
+		for _, r := range []io.Reader{strings.NewReader(in), randomReads{strings.NewReader(in), rand.New(rand.NewPCG(4, 4))}} {
+			if got, err := readAll(t, r, Config{}); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s: got %.40q, %v", name, numbered(got), err)
 			}
 		}
 	}
