@@ -1,30 +1,30 @@
 package destination
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/encode"
 )
 
-// A Block is a run of whole rows, each ending in '\n', compressed by encode.Compress.
-type Block struct {
-	encode.Block
-	Rows int
-	// Times has each row's event time in Unix nanoseconds, for services that take it apart from
-	// the row. It may be nil.
-	Times []int64
-}
-
 // A Batch is the rows of one request: a whole part, or a piece of one.
-// A service that has its own framing inflates the blocks; the others send Body.
+// A service that has its own framing reads Lines; the others send Body.
 type Batch struct {
 	// Key is the same whenever these rows are sent again, and differs for any other batch.
 	Key string
 	// Start and End bound the rows' arrival times. They name the object.
 	Start, End time.Time
-	Blocks     []Block
+	// Dataset is the name of the job's dataset.
+	Dataset string
+	// Blocks all have the same encoding.
+	Blocks []Block
+	// File, if not nil, is the finished body, in pieces.
+	File [][]byte
+	// ContentType is the rows' media type, if they are not NDJSON.
+	ContentType string
 }
 
 // Rows is the number of rows.
@@ -51,11 +51,54 @@ func (b Batch) ID() string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Body is the rows as one gzip member. It shares the blocks' memory.
-func (b Batch) Body() *Body {
-	blocks := make([]encode.Block, len(b.Blocks))
-	for i, block := range b.Blocks {
-		blocks[i] = block.Block
+// Encoding is that of the blocks.
+func (b Batch) Encoding() Encoding {
+	if len(b.Blocks) == 0 {
+		return Gzip
 	}
-	return NewBody(encode.Gzip(blocks))
+	return b.Blocks[0].Encoding
+}
+
+// Body is the rows as one file in their encoding. It shares the blocks' memory.
+func (b Batch) Body() *Body {
+	if b.File != nil {
+		return NewBody(b.File)
+	}
+	deflated, data := make([]encode.Block, len(b.Blocks)), make([][]byte, len(b.Blocks))
+	for i, block := range b.Blocks {
+		deflated[i], data[i] = block.Block, block.Data
+	}
+	if b.Encoding() == Gzip {
+		data = encode.Gzip(deflated)
+	}
+	return NewBody(data)
+}
+
+// A Line is one row of a batch.
+type Line struct {
+	// Text has no line end.
+	Text []byte
+	// Time is the event's time in Unix nanoseconds, or the batch's Start if it has none.
+	Time int64
+}
+
+// Lines yields the rows of Plain blocks, numbered from the start of the batch.
+func (b Batch) Lines() iter.Seq2[int, Line] {
+	return func(yield func(int, Line) bool) {
+		row, arrival := 0, b.Start.UnixNano()
+		for _, block := range b.Blocks {
+			rest := block.Data
+			for i := range block.Rows {
+				line := Line{Time: arrival}
+				line.Text, rest, _ = bytes.Cut(rest, []byte{'\n'})
+				if block.Times != nil && block.Times[i] != 0 {
+					line.Time = block.Times[i]
+				}
+				if !yield(row, line) {
+					return
+				}
+				row++
+			}
+		}
+	}
 }

@@ -3,7 +3,10 @@
 // Package conf turns a job's destination_conf into a Destination.
 package destination
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Destination is safe for concurrent use, and small: it owns no connection and needs no closing.
 type Destination interface {
@@ -11,6 +14,13 @@ type Destination interface {
 	// Send makes one attempt to deliver b. Every error is an *Error.
 	// Sent is valid if there is no error, or one of class Partial.
 	Send(ctx context.Context, b Batch) (Sent, error)
+}
+
+// A Screener is a Destination of Plain rows that can tell beforehand which ones its service would
+// cut, drop or refuse. Package upload leaves those out.
+type Screener interface {
+	// Screen returns why the row must not be sent, or "".
+	Screen(row Line, now time.Time) string
 }
 
 // Info describes a destination.
@@ -24,7 +34,29 @@ type Info struct {
 	// ExactlyOnce is set if sending a batch again replaces the first copy instead of adding to it.
 	ExactlyOnce bool
 	Limits      Limits
+
+	// Encoding is the one to give the rows.
+	Encoding Encoding
+	Accepts  Shape
+	// WantsTimes is set if the service takes each event's time apart from the row (Block.Times).
+	WantsTimes bool
+	// TimestampFormat is the timestamp_format that suits the service, or "" if any does.
+	TimestampFormat string
 }
+
+// A Shape is the kinds of output that a destination can carry. Each includes those after it.
+type Shape uint8
+
+const (
+	// AnyFile is any bytes, in any Encoding: an object store.
+	AnyFile Shape = iota
+	// AnyText is any text, with a batch's prefix, suffix and delimiters.
+	AnyText
+	// AnyLines is one line for each row, such as CSV, with nothing around or between them.
+	AnyLines
+	// JSONLines is one JSON object on each line.
+	JSONLines
+)
 
 // Limits are what a service takes. Bytes are counted before compression.
 type Limits struct {
@@ -34,6 +66,8 @@ type Limits struct {
 	// MaxBytes and MaxRows bound one request. Package upload splits a larger part.
 	MaxBytes int64
 	MaxRows  int
+	// RowOverhead is what framing adds to each row. It counts towards MaxBytes.
+	RowOverhead int
 	// MaxConcurrency bounds the requests in flight, over all jobs.
 	MaxConcurrency int
 }

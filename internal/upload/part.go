@@ -18,6 +18,12 @@ type Part struct {
 	// Blocks hold the rows. The transport may still read their memory just after Send has
 	// returned, so leave it to the garbage collector instead of reusing it.
 	Blocks []destination.Block
+	// Dataset and ContentType go to each destination.Batch.
+	Dataset, ContentType string
+	// File, if set, makes the body for the rows from first up to end, for a format that is more
+	// than its blocks joined. It must give the same bytes each time. Only a destination that accepts
+	// AnyText or AnyFile can take it, and is asked for less than the whole only after a refusal.
+	File func(first, end int) ([][]byte, error)
 	// SaveProgress, if set, is called before a piece of a split part goes to an exactly-once
 	// destination, and should store the Progress durably. Without it a crash forgets the split, and
 	// rows arrive twice if the store has meanwhile come to accept the whole.

@@ -83,8 +83,16 @@ func newCutter(part Part) *cutter {
 
 func (c *cutter) rows() int { return c.starts[len(c.part.Blocks)] }
 
-func (c *cutter) batch(p piece, exactlyOnce bool) (destination.Batch, error) {
-	b := destination.Batch{Key: c.key(p, exactlyOnce), Start: c.part.Start, End: c.part.End}
+func (c *cutter) batch(p piece, exactlyOnce bool) (b destination.Batch, err error) {
+	b = destination.Batch{
+		Key: c.key(p, exactlyOnce), Start: c.part.Start, End: c.part.End,
+		Dataset: c.part.Dataset, ContentType: c.part.ContentType,
+	}
+	if c.part.File != nil {
+		if b.File, err = c.part.File(p[0][0], p[0][1]); err != nil {
+			return b, err
+		}
+	}
 	for _, s := range p {
 		i := sort.SearchInts(c.starts, s[0]+1) - 1
 		for ; c.starts[i] < s[1]; i++ {
@@ -117,14 +125,19 @@ func (c *cutter) cut(i, first, end int) (destination.Block, error) {
 	if end-first == block.Rows {
 		return block, nil
 	}
+	if c.part.File != nil {
+		return destination.Block{
+			Block: encode.Block{Size: block.Size * (end - first) / block.Rows}, Encoding: block.Encoding, Rows: end - first,
+		}, nil
+	}
 	if err := c.inflate(i); err != nil {
 		return block, fmt.Errorf("split the part: %w", err)
 	}
-	block.Block, block.Rows = encode.Compress(nil, c.text[c.offsets[first]:c.offsets[end]]), end-first
+	cut := destination.NewBlock(block.Encoding, c.text[c.offsets[first]:c.offsets[end]], end-first)
 	if block.Times != nil {
-		block.Times = block.Times[first:end]
+		cut.Times = block.Times[first:end]
 	}
-	return block, nil
+	return cut, nil
 }
 
 func (c *cutter) inflate(i int) (err error) {
@@ -132,7 +145,7 @@ func (c *cutter) inflate(i int) (err error) {
 		return nil
 	}
 	c.inflated = -1
-	if c.text, err = c.part.Blocks[i].Inflate(c.text[:0]); err != nil {
+	if c.text, err = c.part.Blocks[i].Text(); err != nil {
 		return err
 	}
 	c.offsets = append(c.offsets[:0], 0)

@@ -1,0 +1,89 @@
+package destination
+
+import (
+	"bytes"
+	"errors"
+	"hash/crc32"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/deliver-logs/deliver/internal/encode"
+)
+
+// An Encoding is the form in which rows wait for a destination.
+type Encoding uint8
+
+const (
+	// Gzip blocks join into one gzip member.
+	Gzip Encoding = iota
+	// Plain blocks are for a service that frames or checks each row, and compresses the result.
+	Plain
+	// Zstd blocks are frames, which join into one file.
+	Zstd
+	// Parquet blocks only count rows and bytes: the body is Batch.File.
+	Parquet
+)
+
+// A Block is a run of whole rows, each ending in '\n'. Size and CRC are always those of the text.
+type Block struct {
+	encode.Block
+	Encoding Encoding
+	// Data takes the place of Deflate in a Plain or Zstd block.
+	Data []byte
+	Rows int
+	// Times has each row's event time in Unix nanoseconds, or 0 for a row with none. It may be nil.
+	Times []int64
+}
+
+var (
+	// These fail only on a bad option.
+	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true))
+		return e
+	})
+	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil)
+		return d
+	})
+	scratches = sync.Pool{New: func() any { return new([]byte) }}
+)
+
+// NewBlock encodes text, the same way every time. The block has memory of its own, and of its exact
+// size, as it may wait long for a destination.
+func NewBlock(encoding Encoding, text []byte, rows int) Block {
+	b := Block{Encoding: encoding, Rows: rows}
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	switch encoding {
+	case Gzip:
+		b.Block = encode.Compress(*scratch, text)
+		*scratch, b.Deflate = b.Deflate, bytes.Clone(b.Deflate)
+		return b
+	case Plain:
+		b.Data = bytes.Clone(text)
+	case Zstd:
+		*scratch = zstdEncoder().EncodeAll(text, (*scratch)[:0])
+		b.Data = bytes.Clone(*scratch)
+	case Parquet:
+	}
+	b.Size, b.CRC = len(text), crc32.ChecksumIEEE(text)
+	return b
+}
+
+// Memory is the number of bytes that the block keeps.
+func (b Block) Memory() int { return len(b.Deflate) + len(b.Data) + 8*len(b.Times) }
+
+// Text returns the rows, which the caller must not change.
+func (b Block) Text() ([]byte, error) {
+	switch b.Encoding {
+	case Gzip:
+		return b.Inflate(nil)
+	case Plain:
+		return b.Data, nil
+	case Zstd:
+		return zstdDecoder().DecodeAll(b.Data, make([]byte, 0, b.Size))
+	default:
+		return nil, errors.New("a Parquet block has no text")
+	}
+}
