@@ -48,32 +48,29 @@ func (k kinds) within(set kinds) bool { return k != 0 && k&^set == 0 }
 // fieldType returns the most specific type that changes none of the values.
 func (k kinds) fieldType() dataset.Type {
 	const elements = ^kinds(1<<elementShift - 1)
-	items := k >> elementShift
-	switch {
-	case k.within(anyTime):
+	if k.within(anyTime) {
 		return dataset.Timestamp
-	case k.within(anyText):
-		return dataset.String
-	case k.within(boolean):
-		return dataset.Bool
-	case k.within(anyInt):
-		return dataset.Int
-	case k.within(anyReal):
-		return dataset.Float
-	case !k.within(array | elements):
-		return dataset.Object
-	case items.within(anyText):
-		return dataset.StringArray
-	case items.within(boolean):
-		return dataset.BoolArray
-	case items.within(anyInt):
-		return dataset.IntArray
-	case items.within(anyReal):
-		return dataset.FloatArray
-	case items.within(object):
-		return dataset.ObjectArray
+	}
+	for _, candidate := range candidates {
+		if k.within(candidate.takes) {
+			return candidate.one
+		}
+		if k.within(array|elements) && (k >> elementShift).within(candidate.takes) {
+			return candidate.many
+		}
 	}
 	return dataset.Object
+}
+
+var candidates = []struct {
+	takes     kinds
+	one, many dataset.Type
+}{
+	{anyText, dataset.String, dataset.StringArray},
+	{boolean, dataset.Bool, dataset.BoolArray},
+	{anyInt, dataset.Int, dataset.IntArray},
+	{anyReal, dataset.Float, dataset.FloatArray},
+	{object, dataset.Object, dataset.ObjectArray},
 }
 
 func kindOf(value gjson.Result, timeLike bool) kinds {

@@ -148,7 +148,7 @@ type gzipMembers struct {
 	err      error
 }
 
-func (g *gzipMembers) reset(src io.Reader) error {
+func (g *gzipMembers) reset(src io.Reader) error { //nolint:unparam // zstd's can fail
 	g.src.Reset(src)
 	g.inMember, g.err = false, nil
 	return nil

@@ -92,7 +92,7 @@ func (r *Reader) collect(c *Chunk) error {
 		}
 		switch {
 		case c.Count > 0 && (r.prompt || r.err != nil):
-			return nil
+			return nil //nolint:nilerr // the next call returns it
 		case r.err != nil:
 			return r.err
 		case awaitLine:
