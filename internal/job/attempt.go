@@ -138,6 +138,9 @@ func (a *attempt) produce(ctx context.Context) error {
 		if more, err := a.checkDrain(ctx); !more {
 			return err
 		}
+		if a.keepsCrashing() {
+			return errRestart
+		}
 		if err := a.admit(ctx); err != nil {
 			return err
 		}

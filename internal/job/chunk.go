@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/deliver-logs/deliver/internal/destination"
@@ -9,7 +10,14 @@ import (
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
-const reasonRowTooLarge = "a row is larger than max_upload_bytes"
+const (
+	reasonRowTooLarge = "a row is larger than max_upload_bytes"
+	// maxBatchMemory is how much compressed output a batch may pile up before the rest of it is put off.
+	maxBatchMemory = 2 << 20
+)
+
+// errEnough stops a transform whose further output is not wanted.
+var errEnough = errors.New("enough output")
 
 // A chunk is what became of some consecutive records of a batch. Its rows fit in one upload.
 type chunk struct {
@@ -82,6 +90,7 @@ type chunker struct {
 	keep   interval
 	next   int64 // the first record of the next Output
 	chunks []*chunk
+	memory int64
 
 	out      *transform.Output
 	open     *chunk
@@ -121,8 +130,14 @@ func (k *chunker) add(out *transform.Output) error {
 		row = end
 	}
 	k.finish(kept.to, row)
+	// A recorded slice must be made whole. It was cut to fit in memory.
+	if k.next < k.batch.records().to && (k.complete() || k.keep == everything && k.memory > maxBatchMemory) {
+		return errEnough
+	}
 	return nil
 }
+
+func (k *chunker) complete() bool { return k.next >= k.batch.records().within(k.keep).to }
 
 // overflow places a record whose rows, from row up to end, do not fit in the open chunk.
 func (k *chunker) overflow(record int64, row, end int) {
@@ -171,6 +186,6 @@ func (k *chunker) finish(record int64, row int) {
 	c.sources = slices.Clone(k.out.Sources[k.firstRow:row])
 	if c.records.count() > 0 || c.continues {
 		c.notes, k.notes = k.notes, transform.Counts{}
-		k.chunks = append(k.chunks, c)
+		k.chunks, k.memory = append(k.chunks, c), k.memory+c.memory()
 	}
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -25,7 +26,9 @@ type pass struct {
 type transformed struct {
 	done   chan struct{}
 	chunks []*chunk
-	err    error
+	// cutShort is set if the output was too much for memory. The pass ends with these chunks.
+	cutShort bool
+	err      error
 }
 
 // chunks transforms a pass's batches in parallel, and yields their chunks in order. They are charged
@@ -72,6 +75,9 @@ func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] 
 					return
 				}
 			}
+			if result.cutShort {
+				return
+			}
 			if countCrashes(); a.keepsCrashing() && len(waiting) > 0 {
 				yield(nil, errRestart)
 				return
@@ -109,10 +115,10 @@ func (a *attempt) startBatch(ctx context.Context, p *pass, t *transform.Transfor
 	go func() {
 		defer close(result.done)
 		defer endTurn()
-		result.chunks, result.err = a.transformBatch(ctx, p, t, b)
-		for _, c := range result.chunks {
-			a.charge(c.memory())
-		}
+		k := &chunker{batch: b, limits: p.limits, keep: p.keep, next: b.records().from}
+		result.err = a.transformBatch(ctx, p, t, k)
+		result.chunks, result.cutShort = k.chunks, !k.complete()
+		a.charge(k.memory)
 	}()
 	return result
 }
@@ -126,25 +132,26 @@ func untransformed(b *batch, keep interval) *chunk {
 	return c
 }
 
-func (a *attempt) transformBatch(ctx context.Context, p *pass, t *transform.Transformer, b *batch) ([]*chunk, error) {
-	buffer := borrow(int(b.size) + jsontext.Padding)
+func (a *attempt) transformBatch(ctx context.Context, p *pass, t *transform.Transformer, k *chunker) error {
+	buffer := borrow(int(k.batch.size) + jsontext.Padding)
 	defer giveBack(buffer)
-	records, err := a.readBatch(ctx, b, *buffer)
+	records, err := a.readBatch(ctx, k.batch, *buffer)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	all := b.records()
-	k := chunker{batch: b, limits: p.limits, keep: p.keep, next: all.from}
+	all := k.batch.records()
 	began := time.Now()
 	err = t.Run(ctx, transform.Batch{Records: records, Now: p.clock, Seed: p.seed + uint64(all.from)}, k.add)
-	if err == nil && k.next != all.to {
+	if errors.Is(err, errEnough) {
+		err = nil
+	} else if err == nil && k.next != all.to {
 		err = fmt.Errorf("it accounted for %d of %d records", k.next-all.from, all.count())
 	}
 	a.m.observer.transformed(ctx, a.job.ID, time.Since(began), err)
 	if err != nil {
-		return nil, fmt.Errorf("transform: %w", err)
+		return fmt.Errorf("transform: %w", err)
 	}
-	return k.chunks, nil
+	return nil
 }
 
 // readBatch inflates a batch's frames one after another into dst, and returns the batch's records.
