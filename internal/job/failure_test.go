@@ -158,7 +158,7 @@ func TestAFailingJobIsDisabledAndAProbeEnablesIt(t *testing.T) {
 	f.await("the job to be disabled", func() bool { return f.job(id).State == store.JobAutoDisabled })
 	f.push(events(5, 10))
 	f.equal("claims", len(must(f.m.Needs(f.Context(), "events"))), 1)
-	f.equal("metric", f.metric("deliver_job_auto_disabled"), 1.0)
+	f.equal("metrics", []float64{f.metric("deliver_job_auto_disabled"), f.metric("deliver_job_enabled")}, []float64{1, 0})
 
 	r.set(accept)
 	f.awaitLedger(id, fates{delivered: 10})

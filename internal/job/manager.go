@@ -270,6 +270,7 @@ func (m *Manager) setLanes(job store.Job, wanted map[store.RunKey]bool) {
 	if lanes == nil {
 		lanes = map[store.RunKey]*lane{}
 		m.lanes[job.ID] = lanes
+		m.observer.track(job.ID)
 	}
 	for key, l := range lanes {
 		if !wanted[key] || !deliversAlike(l.job, job) {

@@ -128,6 +128,16 @@ func (o *observer) flush() error {
 	return err
 }
 
+// track starts a job's counters at 0, since rate() cannot see a counter's first value.
+func (o *observer) track(jobID int64) {
+	id := strconv.FormatInt(jobID, 10)
+	for _, fate := range []string{"delivered", "filtered", "held", "discarded", "lost"} {
+		o.records.WithLabelValues(id, fate)
+	}
+	o.transforms.WithLabelValues(id, "failed")
+	o.uploads.WithLabelValues(id, "failed")
+}
+
 func (o *observer) forget(jobID int64) {
 	for _, counters := range []*prometheus.CounterVec{o.records, o.bytes, o.transforms, o.uploads} {
 		counters.DeletePartialMatch(prometheus.Labels{jobLabel: strconv.FormatInt(jobID, 10)})
@@ -144,6 +154,7 @@ var (
 	lagGauge            = jobGauge("deliver_job_lag_seconds", "Age of the job's oldest pending record.")
 	heldGauge           = jobGauge("deliver_job_held_records", "Records that the job's ledger counts as held.")
 	failingGauge        = jobGauge("deliver_job_failing_seconds", "How long the job has been failing, or 0.")
+	enabledGauge        = jobGauge("deliver_job_enabled", "1 if the job is enabled.")
 	autoDisabledGauge   = jobGauge("deliver_job_auto_disabled", "1 if the job was disabled for failing.")
 )
 
@@ -151,7 +162,7 @@ var (
 type progressCollector struct{ m *Manager }
 
 func (progressCollector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{pendingRecordsGauge, pendingBytesGauge, lagGauge, heldGauge, failingGauge, autoDisabledGauge} {
+	for _, d := range []*prometheus.Desc{pendingRecordsGauge, pendingBytesGauge, lagGauge, heldGauge, failingGauge, enabledGauge, autoDisabledGauge} {
 		descriptions <- d
 	}
 }
@@ -189,9 +200,13 @@ func (c progressCollector) gauges(ctx context.Context, job store.Job, partitions
 	if err != nil {
 		return nil, err
 	}
-	values := map[*prometheus.Desc]float64{autoDisabledGauge: 0}
-	if job.State == store.JobAutoDisabled {
+	values := map[*prometheus.Desc]float64{enabledGauge: 0, autoDisabledGauge: 0}
+	switch job.State {
+	case store.JobEnabled:
+		values[enabledGauge] = 1
+	case store.JobAutoDisabled:
 		values[autoDisabledGauge] = 1
+	case store.JobDisabled:
 	}
 	for _, run := range partitions {
 		waiting, err := backlogOf(ctx, job, run, log)
