@@ -8,6 +8,8 @@ mod proto;
 mod sandbox;
 mod server;
 mod sql;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::os::fd::RawFd;

@@ -8,7 +8,7 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{interleave, is_not_null};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Int64Type};
 
 use super::Stop;
 use super::frame::{Frame, Rows};
@@ -111,6 +111,11 @@ impl Expr {
     /// The value of a text constant that is not NULL.
     pub fn as_text(&self) -> Option<&str> {
         self.as_constant()?.as_string_opt::<i32>()?.iter().next()?
+    }
+
+    /// The value of an integer constant that is not NULL.
+    pub fn as_int(&self) -> Option<i64> {
+        self.as_constant()?.as_primitive_opt::<Int64Type>()?.iter().next()?
     }
 
     pub(super) fn for_each_slot(&self, visit: &mut dyn FnMut(usize)) {

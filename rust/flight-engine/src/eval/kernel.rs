@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Datum, StringArray, UInt32Array, new_empty_array, new_null_array};
 use arrow::compute::{concat, take};
@@ -55,6 +56,9 @@ impl Value {
             return Ok(self.array);
         }
         size::within(self.expanded_bytes(rows), MAX_REPLY)?;
+        if let Some(text) = self.array.as_string_opt::<i32>().filter(|text| text.is_valid(0)) {
+            return Ok(Arc::new(StringArray::new_repeated(text.value(0), rows)));
+        }
         Ok(take(&self.array, &UInt32Array::from_value(0, rows), None)?)
     }
 
@@ -233,7 +237,6 @@ impl Kernel {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use arrow::array::Int64Array;

@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, ListArray, StringArray, StructArray, UInt32Array, downcast_primitive_array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, PrimitiveArray, StringArray, StructArray,
+    UInt32Array, downcast_primitive_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{nullif, take};
@@ -40,9 +41,7 @@ pub fn scrub(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     })
 }
 
-fn zero_nulls<T: arrow::array::ArrowPrimitiveType>(
-    array: &arrow::array::PrimitiveArray<T>,
-) -> arrow::array::PrimitiveArray<T> {
+fn zero_nulls<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>) -> PrimitiveArray<T> {
     array.iter().collect()
 }
 

@@ -5,7 +5,7 @@ use crate::diagnostic::Checked;
 use crate::eval::Expr;
 use crate::proto::{Diagnostic, Position};
 
-type Body = fn(&mut Builder, Call) -> Checked<Expr>;
+pub type Body = fn(&mut Builder, Call) -> Checked<Expr>;
 
 /// Names, their parameters as [`Builder::prepare_arguments`] reads them, and their body.
 /// DataFusion's aliases for these names are allowed too.
@@ -34,7 +34,7 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("concat_ws", "tt*", stock::plain),
     ("contains ends_with find_in_set levenshtein starts_with strpos", "tt", stock::plain),
     ("left repeat right", "tn", stock::plain),
-    ("lpad rpad", "tn?t", stock::plain),
+    ("lpad rpad", "tn?t", stock::padding),
     ("overlay", "ttn?n", stock::plain),
     ("replace translate", "ttt", stock::plain),
     ("split_part substr_index", "ttn", stock::with_options),
@@ -101,7 +101,7 @@ const CATALOG: &[(&str, &str, Body)] = &[
 const AGGREGATES: &str = "approx_distinct approx_median approx_percentile_cont array_agg avg bool_and bool_or count first_value \
     last_value max median min stddev string_agg sum variance";
 
-fn entries() -> impl Iterator<Item = (&'static str, &'static str, Body)> {
+pub fn entries() -> impl Iterator<Item = (&'static str, &'static str, Body)> {
     CATALOG.iter().flat_map(|&(names, parameters, body)| names.split(' ').map(move |name| (name, parameters, body)))
 }
 

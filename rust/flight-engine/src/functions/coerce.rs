@@ -1,7 +1,5 @@
 //! Which type two values meet in.
 
-use arrow::array::AsArray;
-use arrow::datatypes::Int64Type;
 use datafusion_expr::type_coercion::binary::comparison_coercion;
 
 use super::{Builder, Mode};
@@ -45,16 +43,12 @@ fn compared(value: &Expr, others: &[Expr], other: &Type) -> Option<Type> {
         (true, false) => (std::slice::from_ref(value), others, other),
         (false, true) => (others, std::slice::from_ref(value), &value.ty),
     };
-    let is_integer =
-        |text: &Expr| text.as_constant().is_some() && text.as_text().is_none_or(|text| text.parse::<i64>().is_ok());
-    let exact_as_double = |number: &Expr| {
-        let constant = number.as_constant().and_then(|array| array.as_primitive_opt::<Int64Type>());
-        constant.is_some_and(|array| array.value(0).unsigned_abs() < 1 << f64::MANTISSA_DIGITS)
-    };
+    let is_fraction = |text: &str| text.parse::<i64>().is_err() && text.parse::<f64>().is_ok();
+    let may_be_fraction = |text: &Expr| text.as_constant().is_none() || text.as_text().is_some_and(is_fraction);
+    let exact_as_double = |number: &Expr| number.as_int().is_some_and(|n| n.unsigned_abs() < 1 << f64::MANTISSA_DIGITS);
     Some(match ty {
         Type::Null => Type::Text,
-        // The text may hold a fraction.
-        Type::Int if texts.iter().all(is_integer) => Type::Int,
+        Type::Int if !texts.iter().any(may_be_fraction) => Type::Int,
         Type::Int if typed.iter().all(exact_as_double) => Type::Double,
         Type::Int => WIDE_DECIMAL,
         _ if ty.is_nested() || *ty == Type::Binary => return None,

@@ -1,7 +1,7 @@
 //! Operators and functions: each checks its arguments' types and builds an [`Expr`].
 
 mod arguments;
-mod catalog;
+pub mod catalog;
 mod coerce;
 mod convert;
 mod estimates;
@@ -30,7 +30,7 @@ const MAX_TYPE_PARTS: usize = 4096;
 const MAX_TYPE_DEPTH: usize = 32;
 
 /// A use of a function, its arguments already converted to the types that it takes.
-struct Call {
+pub struct Call {
     name: &'static str,
     args: Vec<Expr>,
     at: Position,

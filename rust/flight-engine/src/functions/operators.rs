@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::compute::kernels::{boolean, numeric};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema, TimeUnit};
 use datafusion_expr::Operator;
 use datafusion_expr::type_coercion::binary::BinaryTypeCoercer;
 use datafusion_physical_expr::expressions::{BinaryExpr, LikeExpr, in_list};
@@ -19,9 +19,7 @@ use crate::types::Type;
 /// Up to this many items, comparing with each is faster than hashing.
 const SHORT_LIST: usize = 3;
 
-fn binary(
-    operator: Operator,
-) -> impl FnOnce(Vec<Physical>, &arrow::datatypes::Schema) -> datafusion_common::Result<Physical> {
+fn binary(operator: Operator) -> impl FnOnce(Vec<Physical>, &Schema) -> datafusion_common::Result<Physical> {
     move |operands, _| {
         Ok(Arc::new(BinaryExpr::new(operands[0].clone(), operator, operands[1].clone()).with_fail_on_overflow(true)))
     }
@@ -34,7 +32,7 @@ impl Builder {
         args: Vec<Expr>,
         class: Option<FailureClass>,
         at: Position,
-        operation: impl FnOnce(Vec<Physical>, &arrow::datatypes::Schema) -> datafusion_common::Result<Physical>,
+        operation: impl FnOnce(Vec<Physical>, &Schema) -> datafusion_common::Result<Physical>,
     ) -> Checked<Expr> {
         let types: Vec<_> = args.iter().map(|arg| arg.ty.arrow()).collect();
         let (kernel, ty) =
@@ -168,7 +166,7 @@ impl Builder {
     fn arithmetic_operand(&mut self, value: Expr, other: &Type, operator: Operator) -> Checked<Expr> {
         match (&value.ty, other) {
             // Beside a number, a timestamp or the difference of two is nanoseconds.
-            (Type::Timestamp | Type::Temporal(DataType::Duration(_)), _)
+            (Type::Timestamp | Type::Temporal(DataType::Duration(TimeUnit::Nanosecond)), _)
                 if other.is_number() || *other == Type::Null =>
             {
                 self.convert(value, &Type::Int, Mode::Cast)

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, StringArray, new_null_array};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, StringArray, new_null_array};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Int64Type, Schema};
 use datafusion_common::ScalarValue;
 use datafusion_common::config::ConfigOptions;
 use datafusion_expr::ScalarUDF;
@@ -74,7 +74,12 @@ pub fn compile(
             columns,
             &RecordBatchOptions::new().with_row_count(Some(rows)),
         )?;
-        exact_cast(&physical.evaluate(&batch)?.into_array_of_size(rows)?, &arrow)
+        let result = exact_cast(&physical.evaluate(&batch)?.into_array_of_size(rows)?, &arrow)?;
+        // Arrow checks decimal arithmetic against 128 bits, not against the digits that the type has.
+        if let Some(decimals) = result.as_primitive_opt::<Decimal128Type>() {
+            decimals.validate_decimal_precision(decimals.precision())?;
+        }
+        Ok(result)
     });
     Ok((kernel, ty))
 }
@@ -112,9 +117,19 @@ pub fn flatten(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
 
 /// DataFusion would round an integer by way of a float, and lose digits.
 pub fn rounding(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
-    if call.args.len() == 1 && call.args[0].ty == Type::Int {
+    let keeps_units = |places: &Expr| places.as_int().is_some_and(|places| places >= 0);
+    if call.args[0].ty == Type::Int && call.args.get(1).is_none_or(keeps_units) {
         return Ok(call.args.remove(0));
     }
+    plain(builder, call)
+}
+
+/// DataFusion panics on a column with a negative length, where a constant one gives empty text.
+pub fn padding(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
+    let clamp = Kernel::new(None, |args, _| {
+        Ok(Arc::new(args[0].array.as_primitive::<Int64Type>().unary::<_, Int64Type>(|length| length.max(0))))
+    });
+    call.args[1] = builder.apply(clamp, vec![call.args[1].clone()], Type::Int, call.at)?;
     plain(builder, call)
 }
 

@@ -1,7 +1,8 @@
 //! The process as go-plugin sees it: handshake, health, shutdown and lifeline.
 
+mod connection;
 mod flight;
-mod ipc;
+pub mod ipc;
 mod plans;
 
 use std::error::Error;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_flight::flight_service_server::FlightServiceServer;
+use futures::TryStreamExt;
 use tokio::net::UnixListener;
 use tokio_stream::wrappers::UnixListenerStream;
 use tonic::{Request, Response, Status};
@@ -80,7 +82,7 @@ async fn serve(listener: UnixListener, exit: Arc<Exit>) -> Result<(), tonic::tra
         .add_service(health)
         .add_service(GrpcControllerServer::new(Controller { exit }))
         .add_service(FlightServiceServer::new(flight::Service::default()).max_decoding_message_size(MAX_MESSAGE_BYTES))
-        .serve_with_incoming(UnixListenerStream::new(listener))
+        .serve_with_incoming(UnixListenerStream::new(listener).map_ok(connection::Connection::new))
         .await
 }
 

@@ -174,9 +174,8 @@ fn of_table(table: &TableFactor, at: Position) -> Checked<(Source<'_>, Option<&T
         } if with_hints.is_empty() && partitions.is_empty() && index_hints.is_empty() => {
             Ok((Source::Named(simple_name(name, at)?), alias.as_ref()))
         }
-        TableFactor::UNNEST { .. } => Err(refused("UNNEST in FROM").with_hint("put it in the select list")),
         TableFactor::Table { args: Some(_), .. } | TableFactor::Function { .. } | TableFactor::TableFunction { .. } => {
-            Err(refused("a table function"))
+            Err(refused("a table function").with_hint("for a row per element, put UNNEST in the select list"))
         }
         _ => Err(refused("this form of FROM")),
     }

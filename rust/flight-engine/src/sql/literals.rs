@@ -26,6 +26,7 @@ pub fn value(value: &ast::Value, at: Position) -> Checked<Expr> {
 }
 
 pub fn number(digits: &str, at: Position) -> Checked<Expr> {
+    let digits = digits.replace('_', "");
     let out_of_range = || at.error("the number is out of range");
     if let Ok(number) = digits.parse() {
         return Ok(Expr::int(number, at));

@@ -15,8 +15,8 @@ const MAX_SQL_BYTES: usize = 256_000;
 /// Literals and commas are not counted, since they cannot deepen the tree.
 const MAX_TOKENS: usize = 30_000;
 const MAX_NESTING: usize = 100;
-/// The parser backtracks, and on some nested mistakes would never finish.
-const MAX_ATTEMPTS: usize = 500_000;
+/// The parser backtracks, and on some nested calls would never finish.
+const MAX_ATTEMPTS: usize = 200_000;
 
 #[derive(Debug, Default)]
 struct TransformerDialect {
@@ -36,6 +36,7 @@ impl Dialect for TransformerDialect {
         allow_extract_custom allow_extract_single_quotes supports_array_typedef_with_brackets supports_comma_separated_trim
         supports_dictionary_syntax supports_filter_during_aggregation supports_nested_comments supports_select_wildcard_except
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_struct_literal
+        supports_numeric_literal_underscores
     }
 
     fn is_identifier_start(&self, character: char) -> bool {
@@ -99,6 +100,7 @@ fn tokenize(sql: &str) -> Checked<Vec<TokenWithSpan>> {
             token.token = Token::Question;
         }
     }
+    unreserve_interval(&mut tokens);
     let mut counted = tokens
         .iter()
         .filter(|token| !matches!(token.token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)));
@@ -106,6 +108,21 @@ fn tokenize(sql: &str) -> Checked<Vec<TokenWithSpan>> {
         return Err(start(token).error(format!("the query has over {MAX_TOKENS} names and operators")));
     }
     Ok(tokens)
+}
+
+/// INTERVAL is a keyword before a literal or as a type. Elsewhere it is a likely name for a field.
+fn unreserve_interval(tokens: &mut [TokenWithSpan]) {
+    for index in 1..tokens.len() {
+        let is_type = tokens[index - 1].token == Token::DoubleColon || keyword(&tokens[index - 1]) == Keyword::AS;
+        let next = tokens.get(index + 1).map(|next| &next.token);
+        let is_literal = matches!(next, Some(Token::SingleQuotedString(_) | Token::Number(..)));
+        if let Token::Word(word) = &mut tokens[index].token
+            && word.keyword == Keyword::INTERVAL
+            && !(is_type || is_literal)
+        {
+            word.keyword = Keyword::NoKeyword;
+        }
+    }
 }
 
 fn parse_tokens(tokens: &[TokenWithSpan]) -> Checked<Box<Query>> {
