@@ -29,6 +29,8 @@ type Batch struct {
 	Rows arrow.RecordBatch
 	Now  time.Time
 	Seed uint64
+	// Skip is how many rows at the start are settled already.
+	Skip int
 }
 
 // A Reply settles the batch's rows From up to To. Those that are neither among
@@ -75,7 +77,7 @@ var incomingPool = sync.Pool{New: func() any { return new(incoming) }}
 // its rows once, in order: usually just one. A reply is valid during the call.
 //
 // After a crash the work moves to private engines, where it harms no other
-// query, and is narrowed down to the rows to blame.
+// query, and is narrowed down to the rows to blame. ErrStalePlan may come after some replies.
 func (q *Query) Evaluate(ctx context.Context, batch Batch, visit func(*Reply) error) error {
 	e := evaluation{query: q, batch: batch, visit: visit, memory: incomingPool.Get().(*incoming)}
 	defer incomingPool.Put(e.memory)
@@ -84,7 +86,7 @@ func (q *Query) Evaluate(ctx context.Context, batch Batch, visit func(*Reply) er
 			e.private.stop()
 		}
 	}()
-	return e.settle(ctx, 0, int(batch.Rows.NumRows()))
+	return e.settle(ctx, batch.Skip, int(batch.Rows.NumRows()))
 }
 
 type evaluation struct {
@@ -164,6 +166,12 @@ func (e *evaluation) attempt(ctx context.Context, from, to int) (*answer, error)
 	if err != nil {
 		return nil, err
 	}
+	if p != e.private {
+		defer p.release()
+	}
+	if p.binary() != e.query.binary {
+		return nil, ErrStalePlan
+	}
 	rows := e.batch.Rows
 	if int64(to-from) < rows.NumRows() {
 		rows = rows.NewSlice(int64(from), int64(to))
@@ -175,7 +183,7 @@ func (e *evaluation) attempt(ctx context.Context, from, to int) (*answer, error)
 
 func (e *evaluation) process(ctx context.Context) (p *process, err error) {
 	if !e.isolated {
-		return e.query.supervisor.process(ctx)
+		return e.query.supervisor.acquire(ctx)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -185,7 +193,7 @@ func (e *evaluation) process(ctx context.Context) (p *process, err error) {
 		e.private = nil
 	}
 	if e.private == nil {
-		e.private, err = startProcess(e.query.supervisor.config)
+		e.private, err = e.query.supervisor.start()
 	}
 	return e.private, err
 }

@@ -14,14 +14,27 @@ import (
 	"github.com/deliver-logs/deliver/internal/engine/enginepb"
 )
 
+// ErrStalePlan says that the engine is no longer the binary that planned a query.
+// Another may want other columns, so the query must be prepared again.
+var ErrStalePlan = errors.New("the engine has changed since the query was planned")
+
+// A Source is SQL and the table that it reads.
+type Source struct {
+	SQL, Table string
+	Schema     *arrow.Schema
+	// Label names the query in the engine's list of plans.
+	Label string
+}
+
 // A Query is SQL that an engine has accepted. It holds all that a stream needs,
-// so it outlives any engine process. It is safe for concurrent use.
+// so it outlives the engine's process, though not its binary. It is safe for concurrent use.
 type Query struct {
 	Plan *enginepb.Plan
 	// Input is the schema of the batches to evaluate: the plan's input columns.
 	Input *arrow.Schema
 
 	supervisor *Supervisor
+	binary     string
 	sql        string
 	options    []byte // a StreamOptions message
 
@@ -32,15 +45,16 @@ type Query struct {
 // Inspect returns the name of the dataset that the SQL reads, and where that name stands.
 func (s *Supervisor) Inspect(ctx context.Context, sql string) (name string, at Position, err error) {
 	var reply enginepb.InspectResponse
-	err = s.act(ctx, "inspect", &enginepb.InspectRequest{Sql: sql}, &reply)
+	_, err = s.act(ctx, "inspect", &enginepb.InspectRequest{Sql: sql}, &reply)
 	return reply.GetDataset(), position(reply.GetPosition()), err
 }
 
 // Prepare checks SQL against a table. A fault in the SQL is an *SQLError.
-func (s *Supervisor) Prepare(ctx context.Context, sql, tableName string, schema *arrow.Schema) (*Query, error) {
-	table := &enginepb.Table{Name: tableName, Schema: flight.SerializeSchema(schema, memory.DefaultAllocator)}
+func (s *Supervisor) Prepare(ctx context.Context, source Source) (*Query, error) {
+	table := &enginepb.Table{Name: source.Table, Schema: flight.SerializeSchema(source.Schema, memory.DefaultAllocator)}
 	var reply enginepb.PrepareResponse
-	if err := s.act(ctx, "prepare", &enginepb.PrepareRequest{Sql: sql, Table: table}, &reply); err != nil {
+	binary, err := s.act(ctx, "prepare", &enginepb.PrepareRequest{Sql: source.SQL, Table: table}, &reply)
+	if err != nil {
 		return nil, err
 	}
 	if len(reply.GetPlan().GetOutputs()) == 0 {
@@ -48,14 +62,17 @@ func (s *Supervisor) Prepare(ctx context.Context, sql, tableName string, schema 
 	}
 	var fields []arrow.Field
 	for _, name := range reply.GetPlan().GetInputColumns() {
-		named, ok := schema.FieldsByName(name)
+		named, ok := source.Schema.FieldsByName(name)
 		if !ok {
-			return nil, fmt.Errorf("the engine's plan reads %q, which %s does not have", name, tableName)
+			return nil, fmt.Errorf("the engine's plan reads %q, which %s does not have", name, source.Table)
 		}
 		fields = append(fields, named[0])
 	}
-	options, err := proto.Marshal(&enginepb.StreamOptions{Table: table})
-	return &Query{Plan: reply.GetPlan(), Input: arrow.NewSchema(fields, nil), supervisor: s, sql: sql, options: options}, err
+	options, err := proto.Marshal(&enginepb.StreamOptions{Table: table, Label: source.Label})
+	return &Query{
+		Plan: reply.GetPlan(), Input: arrow.NewSchema(fields, nil),
+		supervisor: s, binary: binary, sql: source.SQL, options: options,
+	}, err
 }
 
 // Crashes counts the engine processes that ended while evaluating this query.
@@ -80,42 +97,44 @@ type sqlReply interface {
 	GetDiagnostics() []*enginepb.Diagnostic
 }
 
-// act runs an action about some SQL. If the shared engine crashes, a private one
-// tells whether the SQL is to blame.
-func (s *Supervisor) act(ctx context.Context, name string, request sqlRequest, reply sqlReply) error {
+// act runs an action about some SQL, and returns the binary that answered. If the
+// shared engine crashes, a private one tells whether the SQL is to blame.
+func (s *Supervisor) act(ctx context.Context, name string, request sqlRequest, reply sqlReply) (binary string, err error) {
 	sql := request.GetSql()
 	if problem := checkText(sql); problem != nil {
-		return problem
+		return "", problem
 	}
 	body, err := proto.Marshal(request)
 	if err != nil {
-		return err
+		return "", err
 	}
 	action := &flight.Action{Type: name, Body: body}
-	p, err := s.process(ctx)
+	p, err := s.acquire(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
+	err = p.act(action, reply)
+	p.release()
 	var crash *CrashError
-	if err = p.act(action, reply); errors.As(err, &crash) {
-		if p, err = startProcess(s.config); err != nil {
-			return err
+	if errors.As(err, &crash) {
+		if p, err = s.start(); err != nil {
+			return "", err
 		}
 		defer p.stop()
 		if err = p.act(action, reply); errors.As(err, &crash) && crash.Exhausted {
-			return &SQLError{SQL: sql, Diagnostics: []Diagnostic{{
+			return "", &SQLError{SQL: sql, Diagnostics: []Diagnostic{{
 				Message: "the query is too costly to plan: " + crash.Error(), Position: Position{1, 1},
 			}}}
 		}
 	}
 	if err != nil || len(reply.GetDiagnostics()) == 0 {
-		return err
+		return p.binary(), err
 	}
 	problem := &SQLError{SQL: sql}
 	for _, d := range reply.GetDiagnostics() {
 		problem.Diagnostics = append(problem.Diagnostics, Diagnostic{d.GetMessage(), d.GetHint(), position(d.GetPosition())})
 	}
-	return problem
+	return "", problem
 }
 
 func (p *process) act(action *flight.Action, reply proto.Message) error {

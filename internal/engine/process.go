@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,18 +20,15 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+
+	"github.com/deliver-logs/deliver/internal/engine/launch"
 )
 
 const (
-	protocolVersion = 1
 	exitOutOfMemory = 70
 
-	startTimeout   = 10 * time.Second
 	healthInterval = 2 * time.Second
 	shutdownGrace  = time.Second
-
-	// A socket's path has at most 107 bytes, of which go-plugin and the engine add about 35.
-	maxSocketRoot = 70
 )
 
 // A CrashError says that an engine process ended, or was ended, during a call.
@@ -45,70 +42,81 @@ func (e *CrashError) Error() string { return "the engine " + e.Cause }
 
 // A process is one run of the engine.
 type process struct {
-	config  Config
-	plugin  *plugin.Client
-	runner  runner.Runner
-	flight  flight.FlightServiceClient
-	started time.Time
+	config   Config
+	launched launch.Process
+	socket   string
+	started  time.Time
+	plugin   *plugin.Client
+	flight   flight.FlightServiceClient
+	hangUp   context.CancelFunc
 
 	exited   chan struct{}
 	exitErr  error // set before exited closes
 	timedOut atomic.Bool
+	// A supervisor's callers read-lock this. Once it is locked, it stays so.
+	calls sync.RWMutex
 
 	mu   sync.Mutex
 	idle []*exchange // oldest first
 }
 
-// watchedRunner tells its process of the exit, which go-plugin keeps to itself.
-type watchedRunner struct {
-	runner.Runner
-	process *process
-}
-
-func (r watchedRunner) Wait(ctx context.Context) error {
-	defer close(r.process.exited)
-	r.process.exitErr = r.Runner.Wait(ctx)
-	return r.process.exitErr
-}
-
-func startProcess(config Config) (*process, error) {
-	p := &process{config: config, started: time.Now(), exited: make(chan struct{})}
-	socketRoot := os.TempDir()
-	if len(socketRoot) > maxSocketRoot {
-		socketRoot = "/tmp"
+// connect takes a new engine through its handshake. On an error the engine has ended.
+func connect(launched launch.Process, config Config) (_ *process, err error) {
+	p := &process{config: config, launched: launched, started: time.Now(), exited: make(chan struct{})}
+	if p.socket, err = launch.AwaitSocket(launched, config.StartTimeout); err != nil {
+		return nil, err
 	}
-	var socketDir string
+	go func() {
+		defer close(p.exited)
+		p.exitErr = launched.Wait()
+	}()
+	var line context.Context
+	line, p.hangUp = context.WithCancel(context.Background())
 	p.plugin = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig:  plugin.HandshakeConfig{MagicCookieKey: "DELIVER_ENGINE_COOKIE", MagicCookieValue: "flight-engine"},
-		VersionedPlugins: map[int]plugin.PluginSet{protocolVersion: {}},
+		HandshakeConfig:  plugin.HandshakeConfig{MagicCookieKey: launch.CookieKey, MagicCookieValue: launch.CookieValue},
+		VersionedPlugins: map[int]plugin.PluginSet{launch.ProtocolVersion: {}},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		SkipHostEnv:      true,
-		StartTimeout:     startTimeout,
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketRoot},
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: launched.Folder()},
 		Logger:           hclog.NewNullLogger(),
-		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, dir string) (runner.Runner, error) {
-			socketDir = dir
-			p.runner = watchedRunner{newChild(config.Path, config.MemoryLimit, spec.Env), p}
-			return p.runner, nil
+		// go-plugin always makes a folder for the socket, but the launcher has made its own.
+		RunnerFunc: func(_ hclog.Logger, _ *exec.Cmd, unused string) (runner.Runner, error) {
+			return pluginRunner{p}, os.Remove(unused)
 		},
 		// A batch fits each window and buffer, and one stalled stream cannot fill the connection's.
 		GRPCDialOptions: []grpc.DialOption{
+			grpc.WithContextDialer(dialUntil(line, p.socket)),
 			grpc.WithInitialWindowSize(16 << 20),
 			grpc.WithInitialConnWindowSize(256 << 20),
 			grpc.WithReadBufferSize(256 << 10),
 			grpc.WithWriteBufferSize(256 << 10),
 		},
 	})
+	// Connecting has no deadline of its own.
+	deadline := time.AfterFunc(config.StartTimeout, p.kill)
 	client, err := p.plugin.Client()
+	if !deadline.Stop() {
+		err = fmt.Errorf("no answer within %s", config.StartTimeout)
+	}
 	if err != nil {
 		p.stop()
-		os.RemoveAll(socketDir)
-		return nil, fmt.Errorf("start %s: %w", config.Path, errors.Join(err, p.exitErr))
+		return nil, fmt.Errorf("connect to %s: %w", launched.Started().Path, err)
 	}
 	conn := client.(*plugin.GRPCClient).Conn
 	p.flight = flight.NewFlightServiceClient(conn)
 	go p.watchHealth(grpc_health_v1.NewHealthClient(conn))
 	return p, nil
+}
+
+// dialUntil makes connections that close when line ends.
+func dialUntil(line context.Context, socket string) func(context.Context, string) (net.Conn, error) {
+	return func(context.Context, string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(line, "unix", socket)
+		if err == nil {
+			context.AfterFunc(line, func() { conn.Close() })
+		}
+		return conn, err
+	}
 }
 
 // watchHealth ends a frozen engine even when it is idle, and cleans up after any exit.
@@ -156,18 +164,20 @@ func (p *process) call(request func() error) error {
 	return p.crash()
 }
 
-// crash says why the process exited.
-func (p *process) crash() *CrashError {
-	var exit interface{ ExitCode() int }
+// crash says why the process exited. It is a *CrashError unless the engine's work cannot be to blame.
+func (p *process) crash() error {
+	exit, ok := errors.AsType[*launch.Exit](p.exitErr)
 	switch {
+	case !ok:
+		return fmt.Errorf("the engine is unavailable: %w", p.exitErr)
 	case p.timedOut.Load():
 		return &CrashError{Cause: "gave no answer within " + p.config.Timeout.String(), Exhausted: true}
-	case errors.As(p.exitErr, &exit) && exit.ExitCode() == exitOutOfMemory:
+	case exit.Code == exitOutOfMemory:
 		return &CrashError{Cause: "needed more than its " + humanize.IBytes(uint64(p.config.MemoryLimit)) + " of memory", Exhausted: true}
-	case p.exitErr == nil:
+	case exit.Code == 0:
 		return &CrashError{Cause: "exited"}
 	}
-	return &CrashError{Cause: "crashed (" + p.exitErr.Error() + ")"}
+	return &CrashError{Cause: "crashed (" + exit.Status + ")"}
 }
 
 func (p *process) hasExited() bool {
@@ -179,10 +189,10 @@ func (p *process) hasExited() bool {
 	}
 }
 
+// kill also cuts the connection: a frozen engine-host cannot kill, and calls must end anyway.
 func (p *process) kill() {
-	if p.runner != nil && p.runner.ID() != "" {
-		_ = p.runner.Kill(context.Background()) // if it cannot be signalled it is gone
-	}
+	p.launched.Kill()
+	p.hangUp()
 }
 
 // stop asks the engine to exit and waits for it. go-plugin's request has no
@@ -190,9 +200,16 @@ func (p *process) kill() {
 func (p *process) stop() {
 	defer time.AfterFunc(shutdownGrace, p.kill).Stop()
 	p.plugin.Kill()
+	p.kill()
+	<-p.exited
 }
 
-func (p *process) pid() int {
-	pid, _ := strconv.Atoi(p.runner.ID())
-	return pid
+// drain turns new calls away, waits for those under way, and stops the engine.
+func (p *process) drain() {
+	p.calls.Lock() //nolint:staticcheck // stays locked, so that a late caller looks for the next engine
+	p.stop()
 }
+
+func (p *process) release() { p.calls.RUnlock() }
+
+func (p *process) binary() string { return p.launched.Started().Binary }

@@ -41,13 +41,13 @@ func benchSetup(b *testing.B, records int) (*Transformer, []byte) {
 func BenchmarkEngineBatch(b *testing.B) {
 	t, lines := benchSetup(b, 5000)
 	var decoder decode.Decoder
-	decoder.Reset(t.layout, lines)
-	batch := engine.Batch{Rows: t.engineInput(decoder.Next()), Now: time.Now()}
+	decoder.Reset(t.plan.Load().layout, lines)
+	batch := engine.Batch{Rows: t.plan.Load().engineInput(decoder.Next()), Now: time.Now()}
 	if batch.Rows.NumRows() != 5000 {
 		b.Fatalf("the batch has %d rows", batch.Rows.NumRows())
 	}
 	for b.Loop() {
-		if err := t.query.Evaluate(b.Context(), batch, func(*engine.Reply) error { return nil }); err != nil {
+		if err := t.plan.Load().query.Evaluate(b.Context(), batch, func(*engine.Reply) error { return nil }); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -5,6 +5,8 @@ package transform
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/decode"
@@ -19,12 +21,23 @@ type Config struct {
 	Datasets   *dataset.Catalog
 	SQL        string
 	TimeFormat encode.TimeFormat
+	// Label names the query in the engine's list of running plans.
+	Label string
 }
 
 // A Transformer is a query, ready to run. It is small, and safe for concurrent use.
 type Transformer struct {
+	config  Config
 	dataset *dataset.Dataset
-	layout  *decode.Layout
+	plan    atomic.Pointer[plan]
+
+	replanning     sync.Mutex
+	earlierCrashes atomic.Int64 // those of the plans that it has replaced
+}
+
+// A plan is how one engine binary and this process divide a query's work.
+type plan struct {
+	layout *decode.Layout
 
 	// These are unset in an archive.
 	query        *engine.Query
@@ -48,54 +61,75 @@ func Compile(ctx context.Context, config Config) (*Transformer, error) {
 		return nil, err
 	}
 
-	t := Archive(ds)
-	if t.query, err = config.Engine.Prepare(ctx, config.SQL, ds.Name, ds.Schema()); err != nil {
+	t := &Transformer{config: config, dataset: ds}
+	if err := t.replan(ctx, nil); err != nil {
 		return nil, err
 	}
-	for _, name := range t.query.Plan.GetInputColumns() {
-		column, err := t.layout.Read(name)
-		if err != nil {
-			return nil, err
-		}
-		t.inputColumns = append(t.inputColumns, column)
-	}
-	keys, err := t.keys(t.query.Plan.GetOutputs())
-	if err != nil {
-		return nil, err
-	}
-	t.shape = encode.NewShape(keys, config.TimeFormat)
 	return t, nil
 }
 
 // Archive returns a transformer without SQL, which passes each record as it was
 // received and holds those that are not records of the dataset.
 func Archive(ds *dataset.Dataset) *Transformer {
-	return &Transformer{dataset: ds, layout: decode.NewLayout(ds)}
+	t := &Transformer{dataset: ds}
+	t.plan.Store(&plan{layout: decode.NewLayout(ds)})
+	return t
+}
+
+// replan replaces a stale plan, unless another run has done so.
+func (t *Transformer) replan(ctx context.Context, stale *plan) (err error) {
+	t.replanning.Lock()
+	defer t.replanning.Unlock()
+	if t.plan.Load() != stale {
+		return nil
+	}
+	p := &plan{layout: decode.NewLayout(t.dataset)}
+	source := engine.Source{SQL: t.config.SQL, Table: t.dataset.Name, Schema: t.dataset.Schema(), Label: t.config.Label}
+	if p.query, err = t.config.Engine.Prepare(ctx, source); err != nil {
+		return err
+	}
+	for _, name := range p.query.Plan.GetInputColumns() {
+		column, err := p.layout.Read(name)
+		if err != nil {
+			return err
+		}
+		p.inputColumns = append(p.inputColumns, column)
+	}
+	keys, err := p.keys(p.query.Plan.GetOutputs())
+	if err != nil {
+		return err
+	}
+	p.shape = encode.NewShape(keys, t.config.TimeFormat)
+	t.plan.Store(p)
+	if stale != nil {
+		t.earlierCrashes.Add(stale.query.Crashes())
+	}
+	return nil
 }
 
 // keys translates the plan's outputs, and adds what they read to the layout.
-func (t *Transformer) keys(outputs []*enginepb.Output) (keys []encode.Key, err error) {
+func (p *plan) keys(outputs []*enginepb.Output) (keys []encode.Key, err error) {
 	for _, output := range outputs {
 		key := encode.Key{Name: output.GetName()}
 		switch source := output.GetSource().(type) {
 		case *enginepb.Output_TableColumn:
-			if key.Column, err = t.layout.Read(source.TableColumn); err == nil {
-				key.Source, key.Field = encode.FromInput, t.layout.Field(key.Column).Arrow()
+			if key.Column, err = p.layout.Read(source.TableColumn); err == nil {
+				key.Source, key.Field = encode.FromInput, p.layout.Field(key.Column).Arrow()
 			}
 		case *enginepb.Output_ReplyColumn:
 			key.Source, key.Column = encode.FromReply, int(source.ReplyColumn)
 		case *enginepb.Output_Object:
 			key.Source = encode.FromKeys
-			key.Keys, err = t.keys(source.Object.GetFields())
+			key.Keys, err = p.keys(source.Object.GetFields())
 		case *enginepb.Output_Undeclared:
 			key.Source = encode.FromUndeclared
-			t.layout.CarryUndeclared(source.Undeclared.GetShadowed())
+			p.layout.CarryUndeclared(source.Undeclared.GetShadowed())
 		default:
 			err = errors.New("the engine's plan has an output without a source")
 		}
 		if origin := output.GetOmitIfAbsent(); err == nil && origin != "" && key.Source != encode.FromKeys {
 			key.Optional = true
-			key.Origin, err = t.layout.Watch(origin)
+			key.Origin, err = p.layout.Watch(origin)
 		}
 		if err != nil {
 			return nil, err
@@ -110,15 +144,15 @@ func (t *Transformer) Dataset() *dataset.Dataset { return t.dataset }
 
 // EngineCrashes counts the engine crashes and timeouts that its batches have met.
 func (t *Transformer) EngineCrashes() int64 {
-	if t.query == nil {
-		return 0
+	if query := t.plan.Load().query; query != nil {
+		return t.earlierCrashes.Load() + query.Crashes()
 	}
-	return t.query.Crashes()
+	return 0
 }
 
 // Close frees what the engine keeps for the transformer.
 func (t *Transformer) Close() {
-	if t.query != nil {
-		t.query.Close()
+	if query := t.plan.Load().query; query != nil {
+		query.Close()
 	}
 }

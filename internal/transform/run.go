@@ -2,7 +2,10 @@ package transform
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,8 +17,12 @@ import (
 	"github.com/deliver-logs/deliver/internal/engine"
 )
 
-// Output past this size is emitted before the batch is done.
-const emitSize = 4 << 20
+const (
+	// Output past this size is emitted before the batch is done.
+	emitSize = 4 << 20
+	// A batch fails if the engine's binary changes under it more often than this.
+	maxReplans = 8
+)
 
 // A Batch is records, one a line, with what makes their result repeatable.
 type Batch struct {
@@ -32,11 +39,15 @@ type run struct {
 	rows    encode.Rows
 	output  Output
 
-	transformer *Transformer
-	emit        func(*Output) error
-	decoded     *decode.Batch
-	first       int               // the index of decoded's first record in the batch
-	rejected    []decode.Rejected // those of decoded that are not yet in the output
+	plan     *plan
+	emit     func(*Output) error
+	decoded  *decode.Batch
+	first    int               // the index of decoded's first record in the batch
+	rejected []decode.Rejected // those of decoded that are not yet in the output
+
+	// How many of the batch's records have a fate, and how many have had their
+	// keys counted. A pass with a new plan goes on from there.
+	settled, counted int
 }
 
 var runs = sync.Pool{New: func() any { return new(run) }}
@@ -46,41 +57,64 @@ var runs = sync.Pool{New: func() any { return new(run) }}
 // that the transform as a whole failed, and says nothing of any one record.
 func (t *Transformer) Run(ctx context.Context, batch Batch, emit func(*Output) error) error {
 	r := runs.Get().(*run)
-	r.transformer, r.emit, r.first = t, emit, 0
+	r.emit, r.settled, r.counted = emit, 0, 0
 	defer func() {
 		r.rows.Release()
 		r.output.reset()
-		r.transformer, r.emit = nil, nil
+		r.plan, r.emit = nil, nil
 		runs.Put(r)
 	}()
 
+	for replans := 0; ; replans++ {
+		r.plan = t.plan.Load()
+		err := r.pass(ctx, batch)
+		if !errors.Is(err, engine.ErrStalePlan) || replans == maxReplans {
+			return err
+		}
+		if err := t.replan(ctx, r.plan); err != nil {
+			return fmt.Errorf("plan the query on the new engine: %w", err)
+		}
+	}
+}
+
+// pass takes the batch's unsettled records through one plan.
+func (r *run) pass(ctx context.Context, batch Batch) error {
 	// The engine adds the row's index to the seed, so seeds that are close must be set apart.
 	seeds := rand.NewPCG(batch.Seed, 0)
-	r.decoder.Reset(t.layout, batch.Records)
-	for r.decoded = r.decoder.Next(); r.decoded != nil; r.decoded = r.decoder.Next() {
+	r.decoder.Reset(r.plan.layout, batch.Records)
+	for r.first, r.decoded = 0, r.decoder.Next(); r.decoded != nil; r.decoded = r.decoder.Next() {
+		done := r.settled - r.first
 		r.rejected = r.decoded.Rejected
-		r.output.Counts.UndeclaredKeys += int64(r.decoded.UndeclaredKeys)
-		r.output.Counts.InvalidUTF8 += int64(r.decoded.InvalidUTF8)
-		if t.query == nil {
+		for len(r.rejected) > 0 && r.rejected[0].Record < done {
+			r.rejected = r.rejected[1:]
+		}
+		if r.first >= r.counted {
+			r.output.Counts.UndeclaredKeys += int64(r.decoded.UndeclaredKeys)
+			r.output.Counts.InvalidUTF8 += int64(r.decoded.InvalidUTF8)
+			r.counted = r.first + r.decoded.Records
+		}
+		if r.plan.query == nil {
 			r.archive()
 		} else {
-			rows := engine.Batch{Rows: t.engineInput(r.decoded), Now: batch.Now, Seed: seeds.Uint64()}
-			if err := t.query.Evaluate(ctx, rows, r.assemble); err != nil {
+			rows := engine.Batch{Rows: r.plan.engineInput(r.decoded), Now: batch.Now, Seed: seeds.Uint64()}
+			rows.Skip, _ = slices.BinarySearch(r.decoded.Sources, int32(done))
+			if err := r.plan.query.Evaluate(ctx, rows, r.assemble); err != nil {
 				return err
 			}
 		}
 		r.holdRejectedBefore(r.decoded.Records)
 		r.first += r.decoded.Records
+		r.settled = max(r.settled, r.first)
 	}
 	return r.flush()
 }
 
-func (t *Transformer) engineInput(decoded *decode.Batch) arrow.RecordBatch {
-	columns := make([]arrow.Array, len(t.inputColumns))
-	for i, column := range t.inputColumns {
+func (p *plan) engineInput(decoded *decode.Batch) arrow.RecordBatch {
+	columns := make([]arrow.Array, len(p.inputColumns))
+	for i, column := range p.inputColumns {
 		columns[i] = decoded.Column(column)
 	}
-	return array.NewRecordBatch(t.query.Input, columns, int64(len(decoded.Sources)))
+	return array.NewRecordBatch(p.query.Input, columns, int64(len(decoded.Sources)))
 }
 
 func (r *run) archive() {
@@ -96,7 +130,7 @@ func (r *run) archive() {
 func (r *run) assemble(reply *engine.Reply) error {
 	out := &r.output
 	if len(reply.Sources) > 0 {
-		if err := r.rows.Bind(r.transformer.shape, r.decoded, reply.Columns); err != nil {
+		if err := r.rows.Bind(r.plan.shape, r.decoded, reply.Columns); err != nil {
 			return err
 		}
 	}
@@ -120,6 +154,7 @@ func (r *run) assemble(reply *engine.Reply) error {
 		default:
 			out.Counts.Filtered++
 		}
+		r.settled = r.first + record + 1
 		if len(out.Data) >= emitSize {
 			if err := r.flush(); err != nil {
 				return err

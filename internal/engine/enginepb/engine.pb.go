@@ -762,8 +762,10 @@ func (x *Undeclared) GetShadowed() []string {
 // The metadata of a DoExchange stream's first message, which also has the
 // schema of Plan.input_columns and a descriptor whose command is the SQL text.
 type StreamOptions struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Table         *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// Names the stream in ListFlights, such as "job 7".
+	Label         string `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -803,6 +805,13 @@ func (x *StreamOptions) GetTable() *Table {
 		return x.Table
 	}
 	return nil
+}
+
+func (x *StreamOptions) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
 }
 
 // The metadata of each batch sent to the engine.
@@ -1042,9 +1051,10 @@ const file_deliver_engine_v1_engine_proto_rawDesc = "" +
 	"\x06fields\x18\x01 \x03(\v2\x19.deliver.engine.v1.OutputR\x06fields\"(\n" +
 	"\n" +
 	"Undeclared\x12\x1a\n" +
-	"\bshadowed\x18\x01 \x03(\tR\bshadowed\"?\n" +
+	"\bshadowed\x18\x01 \x03(\tR\bshadowed\"U\n" +
 	"\rStreamOptions\x12.\n" +
-	"\x05table\x18\x01 \x01(\v2\x18.deliver.engine.v1.TableR\x05table\"H\n" +
+	"\x05table\x18\x01 \x01(\v2\x18.deliver.engine.v1.TableR\x05table\x12\x14\n" +
+	"\x05label\x18\x02 \x01(\tR\x05label\"H\n" +
 	"\fBatchContext\x12$\n" +
 	"\x0enow_unix_nanos\x18\x01 \x01(\x03R\fnowUnixNanos\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\"\x8f\x01\n" +
