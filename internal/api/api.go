@@ -3,13 +3,17 @@
 package api
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -55,7 +59,7 @@ func New(mux *http.ServeMux, cfg Config) *API {
 				SecuritySchemes: map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}},
 			},
 		},
-		Formats:       huma.DefaultFormats,
+		Formats:       map[string]huma.Format{"application/json": {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshalStrictly}},
 		DefaultFormat: "application/json",
 		// Otherwise DELETE held?id=7 would delete every held record.
 		RejectUnknownQueryParameters: true,
@@ -68,6 +72,15 @@ func New(mux *http.ServeMux, cfg Config) *API {
 	a.transformerRoutes()
 	a.tokenRoutes()
 	return a
+}
+
+// unmarshalStrictly refuses a repeated key, of which encoding/json would take the last:
+// a stray second "transformer_id": null must not send raw records.
+func unmarshalStrictly(text []byte, target any) error {
+	if _, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue(); err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	return json.Unmarshal(text, target)
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {

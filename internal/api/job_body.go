@@ -151,6 +151,8 @@ const minUploadBytes = 1000
 
 func applyEnabled(b *jobBody, job *store.Job) error {
 	switch {
+	case !b.Enabled.sent && b.State != nil:
+		return invalidf("state", "this key is read-only: set enabled instead")
 	case !b.Enabled.sent:
 	case b.Enabled.null:
 		return invalidf("enabled", "send true or false")

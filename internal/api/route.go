@@ -118,7 +118,7 @@ func (a *API) require(role store.Role) func(huma.Context, func(huma.Context)) {
 			ctx = huma.WithValue(ctx, callerKey{}, token)
 			next(ctx)
 			if operation.Method != http.MethodGet {
-				a.Logger.Info("api call", "operation", operation.OperationID, "id", ctx.Param("id"), "token", token.ID, "status", ctx.Status())
+				a.Logger.Info("api call", "operation", operation.OperationID, "path", ctx.URL().Path, "token", token.ID, "status", ctx.Status())
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -75,18 +76,22 @@ func TestBadJobsAreRefusedAndChangeNothing(t *testing.T) {
 		`"output_options":{"field_names":["RayIP"]}`:            "RayID",
 		`"output_options":{"field_names":["RayID","rayid"]}`:    "twice",
 		`"output_options":{"field_names":["RayID"]}`:            "beside a transformer",
-		`"name":`: "body",
+		`"state":"disabled"`:                                    "read-only",
 	} {
 		t.Run(keys, func(t *testing.T) {
 			wantError(t, s.Call("PUT", job.Path, "{"+keys+"}"), 400, mention)
-			whole := fmt.Sprintf(`{"destination_conf":%q,"transformer_id":%d,%s}`, s.Folder("b"), redact.ID, keys)
+			whole := object{"destination_conf": s.Folder("b"), "transformer_id": redact.ID}
+			must(t, json.Unmarshal([]byte("{"+keys+"}"), &whole))
 			wantError(t, s.Call("POST", harness.Jobs, whole), 400, mention)
 		})
 	}
 	wantError(t, s.Call("PUT", job.Path, object{"dataset": "dns_logs"}), 400, "cannot change")
 	wantError(t, s.Call("POST", harness.Jobs, "{}"), 400, "needs a destination")
 	wantError(t, s.Call("POST", harness.Jobs, nil), 400, "body")
-	wantError(t, s.Call("PUT", job.Path, "[]"), 400, "body")
+	for _, malformed := range []string{"[]", "null", `{"name":}`, `{} {}`, " "} {
+		wantError(t, s.Call("PUT", job.Path, malformed), 400, "body")
+	}
+	wantError(t, s.Call("PUT", job.Path, `{"transformer_id":2,"transformer_id":null}`), 400, `duplicate object member name "transformer_id"`)
 	wantError(t, s.Call("PUT", job.Path, object{"name": strings.Repeat("x", 2<<20)}), 413, "too large")
 	equal(t, "the jobs", s.Call("GET", harness.Jobs, nil).Body, before)
 }
