@@ -114,7 +114,7 @@ func (f *serveFlags) complete(stderr io.Writer) (err error) {
 	if (c.HTTP.CertFile == "") != (c.HTTP.KeyFile == "") {
 		return usagef("give both --tls-cert and --tls-key, or neither")
 	}
-	options := &slog.HandlerOptions{Level: f.logLevel}
+	options := &slog.HandlerOptions{Level: f.logLevel, ReplaceAttr: durationsAsText}
 	switch f.logFormat {
 	case "text":
 		c.Logger = slog.New(slog.NewTextHandler(stderr, options))
@@ -130,4 +130,12 @@ func (f *serveFlags) complete(stderr io.Writer) (err error) {
 	c.Bucket = cmp.Or(c.Bucket, os.Getenv("DELIVER_BUCKET"))
 	c.Engine, err = f.engine.config()
 	return err
+}
+
+// durationsAsText writes 1.5s, where JSON would have bare nanoseconds.
+func durationsAsText(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindDuration {
+		return slog.String(attr.Key, attr.Value.String())
+	}
+	return attr
 }

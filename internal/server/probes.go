@@ -3,8 +3,11 @@ package server
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/deliver-logs/deliver/internal/api"
 )
@@ -16,7 +19,11 @@ const (
 	metricsPath   = "/metrics"
 )
 
-const probeTimeout = 2 * time.Second
+const (
+	probeTimeout  = 2 * time.Second
+	scrapeTimeout = 30 * time.Second
+	maxScrapes    = 8
+)
 
 func answerOK(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n") // the client has gone
@@ -37,4 +44,18 @@ func (s *service) answerReady(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answerOK(w, r)
+}
+
+// metricsHandler serves what it can: metrics matter most when a part of the server is failing.
+func (s *service) metricsHandler() http.Handler {
+	scrape := promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{
+		MaxRequestsInFlight: maxScrapes,
+		ErrorHandling:       promhttp.ContinueOnError,
+		ErrorLog:            slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A scraper that stops reading must not keep its turn.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(scrapeTimeout)) // the client has gone
+		scrape.ServeHTTP(w, r)
+	})
 }

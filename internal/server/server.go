@@ -15,7 +15,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/deliver-logs/deliver/internal/api"
 	"github.com/deliver-logs/deliver/internal/bucket"
@@ -184,7 +183,7 @@ func (s *service) handler() http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle(ingest.Pattern, ingest.New(intake))
-	mux.Handle("GET "+metricsPath, promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.Handle("GET "+metricsPath, s.metricsHandler())
 	mux.HandleFunc("GET "+livenessPath, answerOK)
 	mux.HandleFunc("GET "+readinessPath, s.answerReady)
 	return api.New(mux, api.Config{
