@@ -29,6 +29,7 @@ type world struct {
 	version           int
 	jobs              []job
 	readToken         string
+	folderBroken      bool
 	// errorsSeen counts the times that a job showed an error.
 	errorsSeen int
 }
@@ -104,7 +105,7 @@ func newWorld(t *testing.T) *world {
 	}
 	add("bucket", w.bucket.S3(secret), 2500, w.bucket.Rows)
 	add("collector", w.collector.URL+"/logs?header_Authorization="+secret, 1000, w.collector.Rows)
-	add("folder", w.server.Folder(folderLink+"/{DATE}"), 0, func() []string { return w.server.FolderRows(realFolder) })
+	add("folder", w.server.Folder(folder+"/{DATE}"), 0, func() []string { return w.server.FolderRows(folder) })
 	return w
 }
 

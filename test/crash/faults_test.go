@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/deliver-logs/deliver/test/harness"
 )
 
@@ -75,29 +77,30 @@ func (w *world) changeSQL() {
 	})
 }
 
-// The folder destination is a symbolic link, which leads to the real folder or to a plain file.
+// The folder destination breaks when a plain file takes its place.
 const (
-	folderLink = "link"
-	realFolder = "objects"
-	notAFolder = "file"
+	folder      = "objects"
+	placeholder = "placeholder"
 )
 
 func (w *world) makeFolder() {
-	w.must(os.MkdirAll(filepath.Join(w.server.FileRoot, realFolder), 0o700))
-	w.must(os.WriteFile(filepath.Join(w.server.FileRoot, notAFolder), nil, 0o600))
-	w.pointFolderAt(realFolder)
+	w.must(os.MkdirAll(filepath.Join(w.server.FileRoot, folder), 0o700))
+	w.must(os.WriteFile(filepath.Join(w.server.FileRoot, placeholder), nil, 0o600))
 }
 
-func (w *world) breakFolder() { w.pointFolderAt(notAFolder) }
+func (w *world) breakFolder() { w.setFolderBroken(true) }
 
-func (w *world) pointFolderAt(target string) {
-	next := filepath.Join(w.server.FileRoot, "next")
-	w.must(os.Symlink(target, next))
-	w.must(os.Rename(next, filepath.Join(w.server.FileRoot, folderLink)))
+func (w *world) setFolderBroken(broken bool) {
+	if broken != w.folderBroken {
+		w.folderBroken = broken
+		// In one step, or the server would make a new folder in between.
+		w.must(unix.Renameat2(unix.AT_FDCWD, filepath.Join(w.server.FileRoot, folder),
+			unix.AT_FDCWD, filepath.Join(w.server.FileRoot, placeholder), unix.RENAME_EXCHANGE))
+	}
 }
 
 func (w *world) heal() {
 	w.bucket.Fail(harness.Healthy)
 	w.collector.Fail(harness.Healthy)
-	w.pointFolderAt(realFolder)
+	w.setFolderBroken(false)
 }
