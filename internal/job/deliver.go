@@ -45,15 +45,14 @@ func (a *attempt) dispatch(ctx context.Context, d *draft) (err error) {
 	return nil
 }
 
-// send records a slice and uploads its parts. If that fails and certainly nothing arrived, the slice is withdrawn.
+// send records a slice and uploads its parts.
 func (a *attempt) send(slot *upload.Slot, d *draft) (delivery, error) {
 	parts := d.parts()
-	progress, err := d.describeParts(parts)
-	if err != nil {
+	if err := d.describeParts(parts); err != nil {
 		return delivery{}, err
 	}
-	record := func(context.Context, *upload.Progress) error { return a.record(d, progress) }
-	if err := a.record(d, progress); err != nil {
+	record := func(context.Context, *upload.Progress) error { return a.record(d) }
+	if err := a.record(d); err != nil {
 		return delivery{}, err
 	}
 
@@ -64,19 +63,19 @@ func (a *attempt) send(slot *upload.Slot, d *draft) (delivery, error) {
 			part.Blocks = append(part.Blocks, c.block)
 		}
 		began := time.Now()
-		sent, err := slot.Send(a.sending, part, &progress[i])
+		sent, err := slot.Send(a.sending, part, &d.progress[i])
 		a.m.observer.uploaded(a.sending, a.job.ID, time.Since(began), sent.Sent, err)
 		if err != nil {
-			return delivery{}, errors.Join(err, a.giveUp(d, progress))
+			return delivery{}, errors.Join(err, a.giveUp(d))
 		}
 		result.add(chunks, sent)
 	}
 	return result, nil
 }
 
-// describeParts puts the parts in the recipe, and returns what earlier attempts achieved with each.
-func (d *draft) describeParts(parts [][]*chunk) ([]upload.Progress, error) {
-	progress := make([]upload.Progress, len(parts))
+// describeParts puts the parts in the recipe, and takes over what earlier attempts achieved with each.
+func (d *draft) describeParts(parts [][]*chunk) error {
+	d.progress = make([]upload.Progress, len(parts))
 	described := make([]store.Part, len(parts))
 	for i, chunks := range parts {
 		for _, c := range chunks {
@@ -84,21 +83,21 @@ func (d *draft) describeParts(parts [][]*chunk) ([]upload.Progress, error) {
 			described[i].CompressedBytes += int64(len(c.block.Deflate))
 		}
 		if earlier := d.Recipe.Parts; i < len(earlier) && len(earlier[i].Progress) > 0 {
-			if err := json.Unmarshal(earlier[i].Progress, &progress[i]); err != nil {
-				return nil, fmt.Errorf("read a slice's progress: %w", err)
+			if err := json.Unmarshal(earlier[i].Progress, &d.progress[i]); err != nil {
+				return fmt.Errorf("read a slice's progress: %w", err)
 			}
 		}
 	}
 	d.Recipe.Parts = described
-	return progress, nil
+	return nil
 }
 
-func (a *attempt) record(d *draft, progress []upload.Progress) (err error) {
-	for i := range progress {
-		if progress[i].Version == 0 {
+func (a *attempt) record(d *draft) (err error) {
+	for i, progress := range d.progress {
+		if progress.Version == 0 {
 			continue
 		}
-		if d.Recipe.Parts[i].Progress, err = json.Marshal(&progress[i]); err != nil {
+		if d.Recipe.Parts[i].Progress, err = json.Marshal(progress); err != nil {
 			return err
 		}
 	}
@@ -108,9 +107,13 @@ func (a *attempt) record(d *draft, progress []upload.Progress) (err error) {
 	return nil
 }
 
-func (a *attempt) giveUp(d *draft, progress []upload.Progress) error {
-	if d.repeated || slices.ContainsFunc(progress, func(p upload.Progress) bool { return p.MayHaveArrived() }) {
-		return a.record(d, progress)
+// giveUp leaves a slice to the next attempt: with its progress if any of it may have arrived, and else not at all.
+func (a *attempt) giveUp(d *draft) error {
+	if d.progress == nil {
+		return nil
+	}
+	if d.repeated || slices.ContainsFunc(d.progress, func(p upload.Progress) bool { return p.MayHaveArrived() }) {
+		return a.record(d)
 	}
 	_, err := a.m.store.SettleSlice(a.key, d.Slice)
 	return err

@@ -271,7 +271,7 @@ func TestRetentionTakesOnlyFromAJobDisabledByHand(t *testing.T) {
 	f := newFixture(t, func(f *fixture) { f.logCfg.Retention = 10 * time.Millisecond })
 	r := f.receiver(forbid)
 	failing, disabled := f.addJob(r.url, selectN), f.addJob(f.folder("a"), selectN)
-	f.addJob(f.folder("b"), selectN, func(j *store.Job) { j.Zone = "idle" })
+	idle := f.addJob(f.folder("b"), selectN, func(j *store.Job) { j.Zone = "idle" })
 	f.edit(disabled, inState(store.JobDisabled))
 	from := time.Now()
 	f.push(events(0, 5))
@@ -284,7 +284,8 @@ func TestRetentionTakesOnlyFromAJobDisabledByHand(t *testing.T) {
 	}
 
 	f.edit(disabled, inState(store.JobEnabled))
-	f.push(events(5, 8))
+	f.pushTo("idle", events(5, 8))
+	f.awaitLedger(idle, fates{delivered: 3})
 	f.equal("causes", f.awaitLedger(disabled, fates{delivered: 3, discarded: 5}).DiscardedBy, map[string]int64{"retention": 5})
 }
 

@@ -246,7 +246,7 @@ func (f *fixture) awaitLedger(id int64, want fates) Ledger {
 	return got
 }
 
-func (f *fixture) awaitError(id int64, part string) string {
+func (f *fixture) awaitError(id int64, part string) {
 	f.Helper()
 	var message string
 	f.await("an error with "+part, func() bool {
@@ -256,7 +256,6 @@ func (f *fixture) awaitError(id int64, part string) string {
 	if strings.Contains(message, secret) {
 		f.Errorf("the error shows the secret: %s", message)
 	}
-	return message
 }
 
 // awaitRuns waits until a job's replays and redrives are done, and returns the newest.

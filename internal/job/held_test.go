@@ -215,14 +215,16 @@ func TestNothingCommitsBeforeItsHeldRecordsAreDurable(t *testing.T) {
 	unsure := &unsureBucket{}
 	unsure.broken.Store(true)
 	f := newFixture(t, func(f *fixture) { unsure.Bucket, f.cfg.Held = f.cfg.Held, unsure })
-	id := f.addJob(f.folder("a"), castingSQL)
+	r := f.receiver(accept)
+	id := f.addJob(r.url, castingSQL)
 	f.push(events(0, 5), badEvents(5, 6))
 	f.awaitError(id, "the bucket timed out")
 	f.equal("ledger", fatesOf(f.ledger(id)), fates{pending: 6})
 
 	unsure.broken.Store(false)
 	f.awaitLedger(id, fates{delivered: 5, held: 1})
-	f.sameRows(f.rows("a"), numbers(0, 5))
+	_, accepted, _ := r.counts()
+	f.equal("rows sent over all attempts", accepted, 5)
 	f.check(f.m.sweep(f.Context(), time.Now().Add(24*time.Hour)))
 	f.equal("objects after the sweep", len(f.files("bucket/held")), 1)
 	f.equal("held", contents(f.held(id)), badEvents(5, 6))

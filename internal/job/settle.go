@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -41,7 +42,7 @@ func (a *attempt) settle(d *draft, result delivery) (stream.Position, error) {
 		}
 		var err error
 		if piece.Outcome.Held, err = a.storeHeld(a.sending, held); err != nil {
-			return stream.Position{}, err
+			return stream.Position{}, errors.Join(err, a.giveUp(d))
 		}
 		finished = append(finished, piece)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/store"
+	"github.com/deliver-logs/deliver/internal/upload"
 )
 
 // A draft is a slice with its output in memory.
@@ -16,6 +17,8 @@ type draft struct {
 	store.Slice
 	pass   *pass
 	chunks []*chunk
+	// progress has an entry for each part, once the slice is being sent.
+	progress []upload.Progress
 	// repeated is set if an earlier attempt may have sent the slice, so that its bounds are final.
 	repeated bool
 

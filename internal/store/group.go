@@ -14,6 +14,10 @@ type groupCommit struct {
 	mu      sync.Mutex
 	waiting []*groupedWrite
 	running bool
+
+	// statements outlive transactions, since parsing one costs more than running it.
+	// Only the goroutine that is running touches them. They are closed with the database.
+	statements map[string]*sql.Stmt
 }
 
 type groupedWrite struct {
@@ -64,8 +68,12 @@ func (s *Store) commitWaiting() {
 
 func (s *Store) commitGroup(group []*groupedWrite) error {
 	ctx := context.Background()
-	return s.write(ctx, func(tx *sql.Tx) error {
-		shared := &groupTx{ctx: ctx, tx: tx, prepared: map[string]*sql.Stmt{}}
+	if s.group.statements == nil {
+		s.group.statements = map[string]*sql.Stmt{}
+	}
+	shared := &groupTx{ctx: ctx, kept: s.group.statements, prepared: map[string]*sql.Stmt{}}
+	err := s.write(ctx, func(tx *sql.Tx) error {
+		shared.tx = tx
 		for _, w := range group {
 			if err := w.fn(shared); err != nil {
 				return err
@@ -73,18 +81,29 @@ func (s *Store) commitGroup(group []*groupedWrite) error {
 		}
 		return nil
 	})
+	// Only now is the one connection free to prepare on. A statement that fails to is tried next time.
+	for statement := range shared.prepared {
+		if shared.kept[statement] == nil {
+			shared.kept[statement], _ = s.writer.PrepareContext(ctx, statement)
+		}
+	}
+	return err
 }
 
-// groupTx is a transaction that prepares each statement once, however many writes share it.
+// groupTx is a transaction that several writes share.
 type groupTx struct {
-	ctx      context.Context
-	tx       *sql.Tx
-	prepared map[string]*sql.Stmt
+	ctx            context.Context
+	tx             *sql.Tx
+	kept, prepared map[string]*sql.Stmt // the database's statements, and the transaction's
 }
 
 func (g *groupTx) prepare(statement string) (*sql.Stmt, error) {
 	if stmt := g.prepared[statement]; stmt != nil {
 		return stmt, nil
+	}
+	if kept := g.kept[statement]; kept != nil {
+		g.prepared[statement] = g.tx.StmtContext(g.ctx, kept)
+		return g.prepared[statement], nil
 	}
 	stmt, err := g.tx.PrepareContext(g.ctx, statement) // closed with the transaction
 	if err == nil {

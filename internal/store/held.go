@@ -53,11 +53,12 @@ func (g *groupTx) keepHeldObject(key string) error {
 }
 
 // ExpiredHeldKeys returns some keys whose objects are to be deleted, and then given to ForgetHeldKeys.
+// A reserved key waits out its time even if its job is gone, since the object may still be on its way.
 func (s *Store) ExpiredHeldKeys(ctx context.Context, now time.Time) ([]string, error) {
 	return queryAll(ctx, s.readers, func(rows *sql.Rows) (key string, err error) {
 		err = rows.Scan(&key)
 		return key, err
-	}, `SELECT object_key FROM held_objects WHERE job_id IS NULL OR expires_at < $1 LIMIT 256`, nanos(now))
+	}, `SELECT object_key FROM held_objects WHERE expires_at < $1 OR job_id IS NULL AND expires_at IS NULL LIMIT 256`, nanos(now))
 }
 
 // ForgetHeldKeys drops the keys of objects that have been deleted.
