@@ -103,6 +103,7 @@ pub(super) fn convert(array: &ArrayRef, from: &Type, to: &Type, mode: Mode) -> R
         (Type::Json, Type::List(_)) => {
             return convert(&json::elements(array.as_string()), &Type::list(Type::Json), to, Mode::Try);
         }
+        (Type::Json, Type::Int) => return Ok(json::as_integers(array.as_string())),
         (Type::Json, _) => return convert(&json::as_text(array.as_string()), &Type::Text, to, Mode::Try),
         (Type::Text, Type::Json) if mode != Mode::Merge => json::parse(array.as_string()),
         (_, Type::Json) => return render::json(array, from),

@@ -94,6 +94,16 @@ pub fn as_text(values: &StringArray) -> ArrayRef {
     Arc::new(values.iter().map(|json| text_of(json?)).collect::<StringArray>())
 }
 
+/// As in a record, `200`, `"200"` and `200.0` are integers.
+pub fn as_integers(values: &StringArray) -> ArrayRef {
+    let integer = |json: Option<&str>| -> Option<i64> {
+        let text = text_of(json?)?;
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        fraction.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?
+    };
+    Arc::new(values.iter().map(integer).collect::<Int64Array>())
+}
+
 /// Each array's elements; NULL for any other value.
 pub fn elements(values: &StringArray) -> ArrayRef {
     let mut lists = ListBuilder::new(StringBuilder::new());

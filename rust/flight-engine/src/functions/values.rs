@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
 use datafusion_expr::Operator;
 
 use super::{Builder, Call, Mode, render};
@@ -129,6 +129,16 @@ pub fn arrow_cast(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
     let Some((ty, exact)) = exact.as_ref().and_then(Type::of).zip(exact) else {
         return Err(name.at.error("this is not an Arrow type that a record can hold"));
     };
+    if let (Type::Int, DataType::Timestamp(unit, _)) = (&call.args[0].ty, &exact) {
+        // Here the type names the number's unit; a plain cast would guess it.
+        let function = match unit {
+            TimeUnit::Second => "to_timestamp_seconds",
+            TimeUnit::Millisecond => "to_timestamp_millis",
+            TimeUnit::Microsecond => "to_timestamp_micros",
+            TimeUnit::Nanosecond => "to_timestamp_nanos",
+        };
+        return builder.function(function, call.args, call.at);
+    }
     builder.cast(call.args.remove(0).placed(call.at), &ty, exact, Mode::Cast)
 }
 
