@@ -31,7 +31,7 @@ type world struct {
 	readToken         string
 	folderBroken      bool
 	// errorsSeen counts the times that a job showed an error.
-	errorsSeen int
+	errorsSeen, enginesKilled int
 }
 
 type job struct {
@@ -84,16 +84,22 @@ func TestNothingIsLostOrLeaked(t *testing.T) {
 	w.server.Stop()
 	w.mustNotLeak("the server's log", w.server.Log())
 
-	failed, repeats := w.bucket.Counts()
-	t.Logf("%d rounds of faults; %d uploads to the bucket failed, %d were repeats; %+v", rounds, failed, repeats, want.ledger)
-	if repeats == 0 || w.errorsSeen == 0 || want.ledger.Held == 0 {
-		t.Errorf("the run proves too little: %d repeated uploads, %d errors shown, %d records held", repeats, w.errorsSeen, want.ledger.Held)
+	t.Logf("%d rounds of faults: %+v", rounds, want.ledger)
+	_, repeats := w.bucket.Counts()
+	for what, count := range map[string]int{
+		"objects uploaded again": repeats, "errors shown on jobs": w.errorsSeen, "engines killed": w.enginesKilled, "records held": len(want.held),
+	} {
+		t.Logf("%s: %d", what, count)
+		if count == 0 {
+			t.Errorf("the run proves too little: there were no %s", what)
+		}
 	}
 }
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, bucket: harness.NewReceiver(t), collector: harness.NewReceiver(t)}
-	w.server = harness.Start(t, "--dataset", "testdata/numbered.yaml", "--shutdown-timeout", "2s")
+	// The log is small, so that it must delete for room while jobs lag, and is sometimes full.
+	w.server = harness.Start(t, "--dataset", "testdata/numbered.yaml", "--shutdown-timeout", "2s", "--max-log-size", "4MiB")
 	w.makeFolder()
 	w.readToken = w.server.Token(harness.Object{"name": "observer", "role": "read"})
 	w.transformer = w.server.Create(harness.Transformers, harness.Object{"name": "redact", "code": query(w.version)})
@@ -143,10 +149,11 @@ type expectation struct {
 // expect works out the result from what the senders know. An unanswered request counts
 // whole if its first row arrived, and otherwise not at all.
 func (w *world) expect(requests []request, arrived []string) (want expectation) {
-	var unansweredKept, unansweredDropped int
+	var refusals, unansweredKept, unansweredDropped int
 	for _, request := range requests {
 		records := request.records()
 		if request.outcome == refused {
+			refusals++
 			continue
 		}
 		if request.outcome == unanswered {
@@ -170,7 +177,7 @@ func (w *world) expect(requests []request, arrived []string) (want expectation) 
 			}
 		}
 	}
-	w.t.Logf("%d requests; of the unanswered, %d were kept and %d dropped", len(requests), unansweredKept, unansweredDropped)
+	w.t.Logf("%d requests, %d refused; of the unanswered, %d were kept and %d dropped", len(requests), refusals, unansweredKept, unansweredDropped)
 	slices.Sort(want.rows)
 	slices.Sort(want.held)
 	return want

@@ -20,11 +20,12 @@ func (w *world) injectFaults(length time.Duration) (rounds int) {
 		return func() { receiver.Fail(harness.Fault(1 + random.IntN(int(harness.FaultCount)-1))) }
 	}
 	faults := []func(){
-		w.crash, w.crash, w.restart,
-		w.killEngines, w.killEngines,
+		w.crash, w.restart,
+		w.killEngines, w.killEngines, w.killEngines,
 		failInTurn(w.bucket), failInTurn(w.collector), w.breakFolder,
-		w.crashWithUploadsInDoubt,
-		w.heal, w.heal, w.changeSQL,
+		func() { w.crashWithUploadsInDoubt(w.bucket, harness.LoseTheReply) },
+		func() { w.crashWithUploadsInDoubt(w.collector, harness.KeepAndFail) },
+		w.heal, w.changeSQL,
 	}
 	for end := time.Now().Add(length); rounds == 0 || time.Now().Before(end); rounds++ {
 		for _, i := range random.Perm(len(faults)) {
@@ -50,18 +51,16 @@ func (w *world) restart() {
 	w.server.Start()
 }
 
-func (w *world) killEngines() {
-	harness.Eventually(w.t, "an engine to kill", func() bool { return w.server.KillEngines() > 0 })
-}
+func (w *world) killEngines() { w.enginesKilled += w.server.KillEngines() }
 
-// crashWithUploadsInDoubt is the hardest case for exactly-once delivery: objects are stored
+// crashWithUploadsInDoubt is the hardest case for exactly-once delivery: a batch is kept
 // without the server knowing, and both the process and the SQL change before it tries again.
-func (w *world) crashWithUploadsInDoubt() {
-	w.bucket.Fail(harness.LoseTheReply)
-	w.collector.Fail(harness.KeepAndFail)
-	before, _ := w.bucket.Counts()
-	harness.Eventually(w.t, "an upload to go unanswered", func() bool {
-		failed, _ := w.bucket.Counts()
+func (w *world) crashWithUploadsInDoubt(receiver *harness.Receiver, fault harness.Fault) {
+	w.heal() // or a full log could leave nothing to upload
+	receiver.Fail(fault)
+	before, _ := receiver.Counts()
+	harness.Eventually(w.t, "an upload to be left in doubt", func() bool {
+		failed, _ := receiver.Counts()
 		return failed > before
 	})
 	w.changeSQL()
