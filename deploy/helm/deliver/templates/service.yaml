@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: Service
+{{ include "deliver.metadata" (dict "root" . "annotations" .Values.service.annotations) }}
+spec:
+  type: {{ .Values.service.type }}
+  # A pod is unready while its sidecar restarts, yet it can take records in, and there is no other.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "deliver.selector" . | nindent 4 }}
+  ports:
+    - name: {{ include "deliver.scheme" . }}
+      port: {{ .Values.service.port }}
+      targetPort: http
