@@ -166,6 +166,18 @@ func TestAFailingJobIsDisabledAndAProbeEnablesIt(t *testing.T) {
 	f.sameRows(r.rows(), numbers(0, 10))
 }
 
+func TestAMendedLinkIsFollowed(t *testing.T) {
+	f := newFixture(t)
+	link := filepath.Join(f.dir, "out", "link")
+	f.check(errors.Join(os.WriteFile(link+".file", nil, 0o600), os.Symlink(link+".file", link)))
+	id := f.addJob(f.folder("link"), selectN)
+	f.push(events(0, 5))
+	f.awaitError(id, "")
+	f.check(errors.Join(os.Mkdir(link+".folder", 0o700), os.Symlink(link+".folder", link+".new"), os.Rename(link+".new", link)))
+	f.awaitLedger(id, fates{delivered: 5})
+	f.sameRows(f.rows("link.folder"), numbers(0, 5))
+}
+
 func TestAChangeEndsALongWait(t *testing.T) {
 	f := newFixture(t, func(f *fixture) { f.cfg.DisableAfter, f.cfg.ProbeEvery = time.Nanosecond, time.Hour })
 	r := f.receiver(forbid)

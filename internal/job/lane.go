@@ -105,6 +105,7 @@ func (l *lane) run() {
 			continue
 		}
 		l.failures++
+		l.dest = nil // opened anew, since a folder's links may be what gets mended
 		wait := l.fail(err)
 		ctx, cancel := either(l.cutting, l.m.working)
 		sleep(ctx, wait, l.wake)
