@@ -61,6 +61,12 @@ func (b *Batch) Has(row, column int) bool {
 	return b.d.spans[row*len(b.d.keys.layout.fields)+column].kind() != absent
 }
 
+// Raw returns the JSON of a column's value in the row's record, or nothing if it had none.
+func (b *Batch) Raw(row, column int) []byte {
+	value := b.d.spans[row*len(b.d.keys.layout.fields)+column]
+	return b.d.scanner.text[value.start:value.end()]
+}
+
 // Unseen reports whether no row's record had the column's key.
 func (b *Batch) Unseen(column int) bool { return b.d.columns[column].unseen }
 

@@ -1,4 +1,4 @@
-// Package encode turns Arrow columns into bytes: rows of JSON, and gzip.
+// Package encode turns Arrow columns into bytes: rows of JSON, CSV or typed cells, and gzip.
 package encode
 
 import (
@@ -6,29 +6,6 @@ import (
 
 	"github.com/deliver-logs/deliver/internal/jsontext"
 )
-
-// A Source is where a key's value comes from.
-type Source uint8
-
-// The sources.
-const (
-	FromInput      Source = iota // a column of the input, at the row's input index
-	FromReply                    // a column that the engine computed
-	FromKeys                     // an object of further keys
-	FromUndeclared               // the record's undeclared members; the key has no name
-)
-
-// A Key is one key of an output record.
-type Key struct {
-	Name   string
-	Source Source
-	Column int
-	Field  arrow.Field // describes an input column
-	Keys   []Key
-	// An optional key is left out when it is NULL and the record did not have input column Origin.
-	Optional bool
-	Origin   int
-}
 
 // Input is the batch that the engine's rows came from.
 type Input interface {
@@ -38,69 +15,22 @@ type Input interface {
 	Undeclared(row int) []byte
 }
 
-// A Shape is an output record's keys, flattened into the steps that print them.
-type Shape struct {
-	steps []shapeStep
-	times TimeFormat
-}
-
-type shapeStep struct {
-	text []byte // all that comes before the value
-	key  *Key   // nil when there is only text
-}
-
-// NewShape prepares to print records with these keys.
-func NewShape(keys []Key, times TimeFormat) *Shape {
-	s := &Shape{times: times}
-	if rest := s.flatten(keys, nil, true); len(rest) > 0 {
-		s.add(rest, nil)
-	}
-	return s
-}
-
-// flatten gives every top-level key a comma, since any may turn out to be the
-// first. It returns the text that no step has taken yet.
-func (s *Shape) flatten(keys []Key, text []byte, top bool) []byte {
-	for i := range keys {
-		key := &keys[i]
-		if len(text) > 0 && (key.Optional || key.Source == FromUndeclared) {
-			s.add(text, nil)
-			text = nil
-		}
-		if key.Source != FromUndeclared {
-			if top || i > 0 {
-				text = append(text, ',')
-			}
-			text = append(jsontext.AppendQuoted(text, []byte(key.Name)), ':')
-		}
-		if key.Source == FromKeys {
-			text = append(s.flatten(key.Keys, append(text, '{'), false), '}')
-		} else {
-			s.add(text, key)
-			text = nil
-		}
-	}
-	return text
-}
-
-func (s *Shape) add(text []byte, key *Key) {
-	padded := append(make([]byte, 0, len(text)+32), text...)
-	s.steps = append(s.steps, shapeStep{padded, key})
-}
-
 // A step is a shapeStep bound to one batch.
 type step struct {
 	values
 	text      []byte
 	fromInput bool
-	optional  bool
+	style     style
+	absent    absence
 	origin    int
 }
 
 // Rows prints the rows of one batch at a time. The zero value is ready, and
 // reuses its memory. It is not safe for concurrent use.
 type Rows struct {
+	shape *Shape
 	steps []step
+	nodes []node // in place of steps, for Cells
 	input Input
 	binder
 }
@@ -108,23 +38,31 @@ type Rows struct {
 // Bind prepares to print rows of the engine's reply, joined to their input.
 func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 	r.Release()
-	r.input, r.times = input, shape.times
+	r.shape, r.input, r.times, r.format = shape, input, shape.times, shape.format
+	if shape.format.Syntax == Cells {
+		return r.bindCells(reply)
+	}
 	for _, from := range shape.steps {
-		next := step{text: from.text}
+		next := step{text: from.text, style: from.style, absent: from.absent}
 		var err error
 		switch key := from.key; {
 		case key == nil:
-			next.kind = noValue
-		case key.Source == FromUndeclared:
-			next.kind, next.fromInput = undeclaredMembers, true
+			next.kind = from.kind
 		case key.Source == FromReply:
-			next.optional, next.origin = key.Optional, key.Origin
-			next.values, err = r.bind(reply.Schema().Field(key.Column), reply.Column(key.Column))
-		case key.Optional && key.Origin == key.Column && input.Unseen(key.Column):
+			next.origin = key.Origin
+			next.values, err = r.bindAs(from.style, reply.Schema().Field(key.Column), reply.Column(key.Column))
+		case (from.absent == omit || from.absent == omitIfAbsent && key.Origin == key.Column) && input.Unseen(key.Column):
 			continue
+		case from.absent == printTextOnly && input.Unseen(key.Column):
+			// A wide dataset's CSV is mostly empty columns, which one step can print.
+			if last := len(r.steps) - 1; last >= 0 && r.steps[last].kind == noValue {
+				r.steps[last].text = append(r.steps[last].text, from.text...)
+				continue
+			}
+			next.text = append(make([]byte, 0, 64), from.text...)
 		default:
-			next.optional, next.origin, next.fromInput = key.Optional, key.Origin, true
-			next.values, err = r.bind(key.Field, input.Column(key.Column))
+			next.origin, next.fromInput = key.Origin, true
+			next.values, err = r.bindAs(from.style, key.Field, input.Column(key.Column))
 		}
 		if err != nil {
 			return err
@@ -137,12 +75,37 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 // Release lets go of the batch.
 func (r *Rows) Release() {
 	clear(r.steps)
-	r.steps, r.input, r.marksUsed = r.steps[:0], nil, 0
+	r.steps, r.nodes, r.shape, r.input, r.marksUsed = r.steps[:0], nil, nil, nil, 0
 }
 
-// Append appends a row of the reply, which came from a row of the input, as a line of JSON.
+// Append appends a row of the reply, which came from a row of the input.
 func (r *Rows) Append(dst []byte, replyRow, inputRow int) []byte {
-	start := len(dst)
+	shape, start := r.shape, len(dst)
+	switch {
+	case shape.ndjson:
+		if dst = r.appendSteps(dst, replyRow, inputRow); len(dst) == start {
+			return append(dst, "{}\n"...)
+		}
+		dst[start] = '{'
+		dst = append(dst, '}', '\n')
+	case shape.format.Syntax == Cells:
+		return r.appendCells(dst, replyRow, inputRow)
+	default:
+		dst = append(append(dst, shape.RecordDelimiter...), shape.RecordPrefix...)
+		first := len(dst)
+		if dst = r.appendSteps(dst, replyRow, inputRow); shape.members && len(dst) > first {
+			dst = append(dst[:first], dst[first+len(shape.FieldDelimiter):]...)
+		}
+		dst = append(dst, shape.RecordSuffix...)
+	}
+	if shape.format.Defuse {
+		Defuse(dst[start:])
+	}
+	return dst
+}
+
+func (r *Rows) appendSteps(dst []byte, replyRow, inputRow int) []byte {
+	opened := 0
 	for i := range r.steps {
 		s := &r.steps[i]
 		row := replyRow
@@ -150,24 +113,64 @@ func (r *Rows) Append(dst []byte, replyRow, inputRow int) []byte {
 			row = inputRow
 		}
 		if s.isNull(row) {
-			if !s.optional || r.input.Has(inputRow, s.origin) {
+			if s.absent == printNull || s.absent == omitIfAbsent && r.input.Has(inputRow, s.origin) {
 				dst = append(jsontext.AppendShort(dst, s.text), "null"...)
+			} else if s.absent == printTextOnly {
+				dst = jsontext.AppendShort(dst, s.text)
 			}
 			continue
 		}
 		dst = jsontext.AppendShort(dst, s.text)
-		switch s.kind {
-		case plainText: // the commonest, so it is spared the call
+		if s.kind == plainText { // the commonest, so it is spared the call
 			dst = append(jsontext.AppendShort(append(dst, '"'), s.data[s.offsets[row]:s.offsets[row+1]]), '"')
+			continue
+		}
+		switch s.kind {
 		case undeclaredMembers:
-			dst = append(dst, r.input.Undeclared(row)...)
+			dst = appendMembers(dst, r.input.Undeclared(inputRow), r.shape.FieldDelimiter)
+		case undeclaredObject:
+			if members := r.input.Undeclared(inputRow); len(members) > 0 {
+				dst = r.requote(asCSV, appendObject(dst, members), len(dst))
+			}
+		case openString:
+			opened = len(dst)
+		case closeString:
+			dst = r.requote(s.style, dst, opened)
 		default:
 			dst = s.appendValue(dst, row)
 		}
 	}
-	if len(dst) == start {
-		return append(dst, "{}\n"...)
+	return dst
+}
+
+// appendObject takes JSON members, each after a comma.
+func appendObject(dst, members []byte) []byte {
+	return append(append(append(dst, '{'), members[1:]...), '}')
+}
+
+// appendMembers puts a delimiter in place of the comma before each of some JSON members.
+func appendMembers(dst, members []byte, delimiter string) []byte {
+	if delimiter == "," {
+		return append(dst, members...)
 	}
-	dst[start] = '{'
-	return append(dst, '}', '\n')
+	depth, inString, escaped := 0, false, false
+	for _, c := range members {
+		switch {
+		case escaped:
+			escaped = false
+		case inString:
+			inString, escaped = c != '"', c == '\\'
+		case c == '"':
+			inString = true
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		case c == ',' && depth == 0:
+			dst = append(dst, delimiter...)
+			continue
+		}
+		dst = append(dst, c)
+	}
+	return dst
 }

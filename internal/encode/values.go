@@ -18,6 +18,9 @@ type valueKind uint8
 const (
 	noValue valueKind = iota
 	undeclaredMembers
+	undeclaredObject
+	openString // what is printed from here to closeString is JSON, to be turned into a string
+	closeString
 	plainText // no value in the column needs an escape
 	markedText
 	jsonText
@@ -68,16 +71,15 @@ func (v *values) appendValue(dst []byte, row int) []byte {
 // A binder makes values, with memory that lasts from batch to batch.
 type binder struct {
 	times     TimeFormat
+	format    Format
+	scratch   []byte
 	marks     [][]byte
 	marksUsed int
 }
 
 // bind takes arrays as they come from the decoder or the wire: never slices of others.
 func (b *binder) bind(field arrow.Field, column arrow.Array) (v values, err error) {
-	v.kind = printed
-	if column.NullN() > 0 && len(column.NullBitmapBytes()) > 0 {
-		v.validity = column.NullBitmapBytes()
-	}
+	v.kind, v.validity = printed, validityOf(column)
 	switch column := column.(type) {
 	case *array.String:
 		b.bindText(&v, column, dataset.IsJSON(field))
@@ -95,9 +97,8 @@ func (b *binder) bind(field arrow.Field, column arrow.Array) (v values, err erro
 		printer := timePrinter{format: b.times}
 		v.print = func(dst []byte, row int) []byte { return printer.append(dst, int64(column.Value(row))) }
 	case *array.Null:
-		v.validity = make([]byte, column.Len()/8+1)
 	case *array.List:
-		v.print, err = b.bindList(column)
+		v.print, err = b.bindList(asJSON, column)
 	case *array.Struct:
 		v.print, err = b.bindStruct(column)
 	default:
@@ -106,16 +107,29 @@ func (b *binder) bind(field arrow.Field, column arrow.Array) (v values, err erro
 	return v, err
 }
 
+func validityOf(column arrow.Array) []byte {
+	switch {
+	case column.DataType().ID() == arrow.NULL:
+		return make([]byte, column.Len()/8+1)
+	case column.NullN() > 0 && len(column.NullBitmapBytes()) > 0:
+		return column.NullBitmapBytes()
+	}
+	return nil
+}
+
+func textOf(column *array.String) (offsets []int32, data []byte) {
+	if column.Len() == 0 {
+		return nil, nil
+	}
+	if buffer := column.Data().Buffers()[2]; buffer != nil {
+		data = buffer.Bytes()
+	}
+	return column.ValueOffsets(), data
+}
+
 func (b *binder) bindText(v *values, column *array.String, isJSON bool) {
 	v.kind = jsonText
-	if column.Len() == 0 {
-		return
-	}
-	v.offsets = column.ValueOffsets()
-	if data := column.Data().Buffers()[2]; data != nil {
-		v.data = data.Bytes()
-	}
-	if isJSON {
+	if v.offsets, v.data = textOf(column); isJSON || column.Len() == 0 {
 		return
 	}
 	if b.marksUsed == len(b.marks) {
@@ -129,8 +143,8 @@ func (b *binder) bindText(v *values, column *array.String, isJSON bool) {
 	}
 }
 
-func (b *binder) bindList(column *array.List) (func([]byte, int) []byte, error) {
-	items, err := b.bind(column.DataType().(*arrow.ListType).ElemField(), column.ListValues())
+func (b *binder) bindList(items style, column *array.List) (func([]byte, int) []byte, error) {
+	item, err := b.bindAs(items, column.DataType().(*arrow.ListType).ElemField(), column.ListValues())
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '[')
 		from, to := column.ValueOffsets(row)
@@ -138,7 +152,7 @@ func (b *binder) bindList(column *array.List) (func([]byte, int) []byte, error) 
 			if i > from {
 				dst = append(dst, ',')
 			}
-			dst = items.append(dst, int(i))
+			dst = item.append(dst, int(i))
 		}
 		return append(dst, ']')
 	}, err

@@ -21,6 +21,7 @@ type Config struct {
 	Datasets   *dataset.Catalog
 	SQL        string
 	TimeFormat encode.TimeFormat
+	Options    Options
 	// Label names the query in the engine's list of running plans.
 	Label string
 }
@@ -38,15 +39,17 @@ type Transformer struct {
 // A plan is how one engine binary and this process divide a query's work.
 type plan struct {
 	layout *decode.Layout
+	time   eventTime
 
 	// These are unset in an archive.
 	query        *engine.Query
-	inputColumns []int // the layout's columns that go to the engine
-	shape        *encode.Shape
+	inputColumns []int         // the layout's columns that go to the engine
+	shape        *encode.Shape // nil for verbatim rows too
 }
 
 // Compile checks and plans a query. A fault in it, an unknown dataset included,
-// is an *engine.SQLError; any other error means that the engine is unavailable.
+// is an *engine.SQLError, and one in the options an *OptionError; any other error
+// means that the engine is unavailable.
 func Compile(ctx context.Context, config Config) (*Transformer, error) {
 	name, at, err := config.Engine.Inspect(ctx, config.SQL)
 	if err != nil {
@@ -76,6 +79,12 @@ func Archive(ds *dataset.Dataset) *Transformer {
 	return t
 }
 
+// TimedArchive is Archive with Output.Times, if the dataset has a time field.
+func TimedArchive(ds *dataset.Dataset) (*Transformer, error) {
+	t := Archive(ds)
+	return t, t.plan.Load().watchRecordTime(ds, Options{Times: true})
+}
+
 // replan replaces a stale plan, unless another run has done so.
 func (t *Transformer) replan(ctx context.Context, stale *plan) (err error) {
 	t.replanning.Lock()
@@ -95,11 +104,9 @@ func (t *Transformer) replan(ctx context.Context, stale *plan) (err error) {
 		}
 		p.inputColumns = append(p.inputColumns, column)
 	}
-	keys, err := p.keys(p.query.Plan.GetOutputs())
-	if err != nil {
+	if err := p.arrange(t.dataset, t.config, stale); err != nil {
 		return err
 	}
-	p.shape = encode.NewShape(keys, t.config.TimeFormat)
 	t.plan.Store(p)
 	if stale != nil {
 		t.earlierCrashes.Add(stale.query.Crashes())

@@ -8,9 +8,10 @@ const ReasonTooLarge = decode.ReasonTooLarge
 
 // Output is what became of a run of a batch's records.
 type Output struct {
-	Data    []byte  // NDJSON
+	Data    []byte  // rows in the options' format: by default NDJSON
 	Ends    []int32 // where each row of Data ends
 	Sources []int32 // each row's record, as an index into the batch; a record's rows are all in one Output
+	Times   []int64 // if there is a TimeField: each row's, in Unix nanoseconds, or 0
 	Held    []Held  // in order
 	Counts  Counts
 }
@@ -47,10 +48,10 @@ func (c *Counts) Add(other Counts) {
 
 func (o *Output) reset() {
 	clear(o.Held)
-	*o = Output{Data: o.Data[:0], Ends: o.Ends[:0], Sources: o.Sources[:0], Held: o.Held[:0]}
+	*o = Output{Data: o.Data[:0], Ends: o.Ends[:0], Sources: o.Sources[:0], Times: o.Times[:0], Held: o.Held[:0]}
 }
 
-func (o *Output) endRow(source int) {
-	o.Ends = append(o.Ends, int32(len(o.Data)))
-	o.Sources = append(o.Sources, int32(source))
+// keepRows drops all but the first rows, which are size bytes.
+func (o *Output) keepRows(rows, size int) {
+	o.Data, o.Ends, o.Sources, o.Times = o.Data[:size], o.Ends[:rows], o.Sources[:rows], o.Times[:min(rows, len(o.Times))]
 }

@@ -39,6 +39,10 @@ type run struct {
 	rows    encode.Rows
 	output  Output
 
+	times    encode.Rows
+	timeText []byte
+	sampler  sampler
+
 	plan     *plan
 	emit     func(*Output) error
 	decoded  *decode.Batch
@@ -58,8 +62,10 @@ var runs = sync.Pool{New: func() any { return new(run) }}
 func (t *Transformer) Run(ctx context.Context, batch Batch, emit func(*Output) error) error {
 	r := runs.Get().(*run)
 	r.emit, r.settled, r.counted = emit, 0, 0
+	r.sampler = newSampler(batch.Seed, t.config.Options.SampleRate)
 	defer func() {
 		r.rows.Release()
+		r.times.Release()
 		r.output.reset()
 		r.plan, r.emit = nil, nil
 		runs.Put(r)
@@ -118,19 +124,26 @@ func (p *plan) engineInput(decoded *decode.Batch) arrow.RecordBatch {
 }
 
 func (r *run) archive() {
-	out := &r.output
-	for _, record := range r.decoded.Sources {
-		out.Data = append(append(out.Data, r.decoded.Record(int(record))...), '\n')
-		out.endRow(r.first + int(record))
+	for row, record := range r.decoded.Sources {
+		r.print(int(record), row, 0, 1)
 	}
-	out.Counts.Passed += int64(len(r.decoded.Sources))
+}
+
+func (r *run) bind(reply arrow.RecordBatch) (err error) {
+	if r.plan.shape != nil {
+		err = r.rows.Bind(r.plan.shape, r.decoded, reply)
+	}
+	if err == nil && r.plan.time.shape != nil {
+		err = r.times.Bind(r.plan.time.shape, r.decoded, reply)
+	}
+	return err
 }
 
 // assemble joins a reply to its input, and gives each record that it covers one fate.
 func (r *run) assemble(reply *engine.Reply) error {
 	out := &r.output
 	if len(reply.Sources) > 0 {
-		if err := r.rows.Bind(r.plan.shape, r.decoded, reply.Columns); err != nil {
+		if err := r.bind(reply.Columns); err != nil {
 			return err
 		}
 	}
@@ -146,7 +159,7 @@ func (r *run) assemble(reply *engine.Reply) error {
 			next++
 		}
 		switch {
-		case next > first:
+		case next > first && r.sampler.keeps(r.first+record):
 			r.print(record, row, first, next)
 		case len(failures) > 0 && failures[0].Row == row:
 			r.hold(record, failures[0].Clause, failures[0].Reason)
@@ -169,13 +182,20 @@ func (r *run) print(record, inputRow, from, to int) {
 	out := &r.output
 	size, rows := len(out.Data), len(out.Ends)
 	for replyRow := from; replyRow < to; replyRow++ {
-		out.Data = r.rows.Append(out.Data, replyRow, inputRow)
+		if r.plan.shape != nil {
+			out.Data = r.rows.Append(out.Data, replyRow, inputRow)
+		} else {
+			out.Data = append(append(out.Data, r.decoded.Record(record)...), '\n')
+		}
 		if len(out.Data)-size > engine.MaxRecordOutput {
-			out.Data, out.Ends, out.Sources = out.Data[:size], out.Ends[:rows], out.Sources[:rows]
+			out.keepRows(rows, size)
 			r.hold(record, "", engine.ReasonOutputTooLarge)
 			return
 		}
-		out.endRow(r.first + record)
+		out.Ends, out.Sources = append(out.Ends, int32(len(out.Data))), append(out.Sources, int32(r.first+record))
+		if r.plan.time.name != "" {
+			r.noteTime(replyRow, inputRow)
+		}
 	}
 	out.Counts.Passed++
 }

@@ -1,0 +1,101 @@
+package transform
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deliver-logs/deliver/internal/dataset"
+	"github.com/deliver-logs/deliver/internal/decode"
+	"github.com/deliver-logs/deliver/internal/encode"
+)
+
+// usualTimeNames are what queries call an event's time, best first.
+var usualTimeNames = []string{"@timestamp", "timestamp", "event_time", "_time", "time", "unix_ts", "ts"}
+
+// An eventTime is where a plan finds each row's time. The zero value finds none.
+type eventTime struct {
+	name   string
+	shape  *encode.Shape // prints the value alone
+	column int           // of the layout, for verbatim rows, which have no shape
+}
+
+// TimeField names the output that Output.Times comes from, or is empty if there is none.
+func (t *Transformer) TimeField() string { return t.plan.Load().time.name }
+
+// watchRecordTime takes the time from verbatim records. One that cannot be read holds no record.
+func (p *plan) watchRecordTime(ds *dataset.Dataset, options Options) (err error) {
+	if options.Times && ds.TimeField != "" {
+		p.time.name = ds.TimeField
+		p.time.column, err = p.layout.Watch(ds.TimeField)
+	}
+	return err
+}
+
+// chooseTime looks only among the printed keys: a time that the query dropped or blurred must not leave beside the row.
+func (p *plan) chooseTime(ds *dataset.Dataset, keys []encode.Key, options Options) error {
+	key, found := p.guessTime(ds, keys)
+	if options.TimeField != "" {
+		var err error
+		if key, err = findByName(keys, options.TimeField, func(k encode.Key) string { return k.Name }); err != nil {
+			return &OptionError{"time_field", err.Error()}
+		}
+		if found = canBeTime(key); !found {
+			return &OptionError{"time_field", key.Name + " is not a timestamp, a number or a string"}
+		}
+	}
+	if found && options.Times {
+		alone := encode.Format{Punctuation: &encode.Punctuation{}, Template: []encode.Token{{Field: key.Name}}}
+		p.time = eventTime{name: key.Name, shape: encode.NewShape([]encode.Key{key}, encode.TimeAuto, alone)}
+	}
+	return nil
+}
+
+func (p *plan) guessTime(ds *dataset.Dataset, keys []encode.Key) (encode.Key, bool) {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(k encode.Key) bool { return !canBeTime(k) })
+	readsTime := slices.Contains(p.query.Plan.GetInputColumns(), ds.TimeField)
+	mayBeDerived := func(k encode.Key) bool { return k.Source == encode.FromReply && readsTime }
+	isTimestamp := func(k encode.Key) bool { return k.Field.Type.ID() == arrow.TIMESTAMP }
+
+	rules := []func(encode.Key) bool{
+		func(k encode.Key) bool { return dataset.Fold(k.Name) == dataset.Fold(ds.TimeField) },
+		func(k encode.Key) bool { return k.Source == encode.FromInput && k.Field.Name == ds.TimeField },
+	}
+	for _, name := range usualTimeNames {
+		rules = append(rules, func(k encode.Key) bool { return dataset.Fold(k.Name) == name && (isTimestamp(k) || mayBeDerived(k)) })
+	}
+	for _, rule := range rules {
+		if i := slices.IndexFunc(keys, rule); i >= 0 {
+			return keys[i], true
+		}
+	}
+	if keys = slices.DeleteFunc(keys, func(k encode.Key) bool { return !isTimestamp(k) || !mayBeDerived(k) }); len(keys) == 1 {
+		return keys[0], true
+	}
+	return encode.Key{}, false
+}
+
+func canBeTime(key encode.Key) bool {
+	if key.Source != encode.FromInput && key.Source != encode.FromReply {
+		return false
+	}
+	id := key.Field.Type.ID()
+	return id == arrow.TIMESTAMP || id == arrow.STRING || arrow.IsInteger(id) || arrow.IsFloating(id)
+}
+
+// noteTime reads a row's time as a record's timestamp is read.
+func (r *run) noteTime(replyRow, inputRow int) {
+	var json []byte
+	if r.plan.time.shape == nil {
+		json = r.decoded.Raw(inputRow, r.plan.time.column)
+	} else {
+		r.timeText = r.times.Append(r.timeText[:0], replyRow, inputRow)
+		json = r.timeText
+	}
+	nanos, ok := decode.ParseTime(bytes.Trim(json, `"`))
+	if !ok {
+		nanos = 0
+	}
+	r.output.Times = append(r.output.Times, nanos)
+}
