@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	texttransform "golang.org/x/text/transform"
 
-	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/engine"
 	"github.com/deliver-logs/deliver/internal/transform"
 )
@@ -19,13 +18,13 @@ import (
 // queryFlags name a query, and the datasets that it may read.
 type queryFlags struct {
 	sql, file string
-	specs     []string
+	specs     specFiles
 }
 
 func (f *queryFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.sql, "query", "q", "", "the `SQL` to run")
 	flags.StringVarP(&f.file, "file", "f", "", "read the SQL from this `file`")
-	flags.StringArrayVar(&f.specs, "dataset", nil, "a dataset specification `file` (may be repeated)")
+	f.specs.register(flags)
 }
 
 func (f *queryFlags) text() (string, error) {
@@ -50,9 +49,9 @@ func (f *queryFlags) compile(ctx context.Context, supervisor *engine.Supervisor)
 	if err != nil {
 		return nil, usageError{err}
 	}
-	catalog, err := dataset.NewCatalog(f.specs...)
+	catalog, err := f.specs.catalog()
 	if err != nil {
-		return nil, usageError{err}
+		return nil, err
 	}
 	transformer, err := transform.Compile(ctx, transform.Config{Engine: supervisor, Datasets: catalog, SQL: sql})
 	if problem := (*engine.SQLError)(nil); errors.As(err, &problem) {
