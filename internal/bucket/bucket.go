@@ -2,11 +2,13 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"net/url"
+	"path"
 	"strings"
 )
 
@@ -54,6 +56,12 @@ func Open(location string) (Bucket, error) {
 		return nil, err
 	}
 	return NewS3(cfg), nil
+}
+
+// ContentType is the media type for an object's name.
+func ContentType(key string) string {
+	types := map[string]string{".gz": "application/gzip", ".zst": "application/zstd", ".parquet": "application/vnd.apache.parquet"}
+	return cmp.Or(types[path.Ext(key)], "application/octet-stream")
 }
 
 func checkKey(key string) error {

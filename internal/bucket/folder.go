@@ -49,7 +49,7 @@ func FilePath(u *url.URL) (string, error) {
 	if u.Host != "" || u.User != nil || !path.IsAbs(u.Path) || strings.ContainsRune(u.Path, 0) {
 		return "", errors.New("a file:// URL needs an absolute path and no host, as in file:///var/logs")
 	}
-	_, err := parameters(u)
+	_, err := Parameters(u)
 	return u.Path, err
 }
 

@@ -11,8 +11,6 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	transfertypes "github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -64,7 +62,7 @@ func NewS3(cfg S3Config) *S3 {
 func newClient(cfg S3Config) *s3.Client {
 	options := s3.Options{
 		Region:      cfg.Region,
-		Credentials: credentials.NewStaticCredentialsProvider(cfg.AccessKeyID, cfg.SecretAccessKey, ""),
+		Credentials: cfg.Provider(cfg.Region),
 		HTTPClient:  egress.Default,
 		Logger:      logging.Nop{},
 		// Many compatible stores lack the trailing checksums that the SDK would add, and 100-continue.
@@ -81,27 +79,7 @@ func newClient(cfg S3Config) *s3.Client {
 	if cfg.NoRetry {
 		options.Retryer = aws.NopRetryer{}
 	}
-	if cfg.AccessKeyID == "" {
-		options.Credentials = aws.NewCredentialsCache(defaultChain(cfg.Region))
-	}
 	return s3.New(options)
-}
-
-// defaultChain looks where the SDK does. It uses the SDK's own HTTP client, since an instance's
-// credentials are at an address that ours refuses.
-func defaultChain(region string) aws.CredentialsProviderFunc {
-	return func(ctx context.Context) (aws.Credentials, error) {
-		var found aws.Credentials
-		sdk, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithLogger(logging.Nop{}))
-		if err == nil {
-			found, err = sdk.Credentials.Retrieve(ctx)
-		}
-		if err != nil {
-			const reason = "found no AWS credentials; give access-key-id and secret-access-key, or give this process a role"
-			return found, &egress.Error{Reason: reason, Misconfigured: true}
-		}
-		return found, nil
-	}
 }
 
 // Put implements Bucket. A body that can seek goes in one request; any other is sent in parts as it is read.
@@ -116,6 +94,7 @@ func (b *S3) Put(ctx context.Context, key string, body io.Reader) error {
 	if _, ok := body.(io.Seeker); ok {
 		_, err := b.client().PutObject(ctx, &s3.PutObjectInput{
 			Bucket: &b.cfg.Bucket, Key: b.key(key), Body: body, ServerSideEncryption: encryption,
+			ContentType: aws.String(ContentType(key)),
 		})
 		return s3Error(err)
 	}

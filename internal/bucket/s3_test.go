@@ -18,7 +18,7 @@ func TestParseS3(t *testing.T) {
 		"s3://logs?endpoint=http://localhost:9000/":  {Bucket: "logs", Region: "us-east-1", Endpoint: "http://localhost:9000"},
 		"r2://logs/{DATE}?account-id=abc" + keys: {
 			Bucket: "logs", Prefix: "{DATE}", Region: "auto", Endpoint: "https://abc.r2.cloudflarestorage.com",
-			AccessKeyID: "K", SecretAccessKey: "a+b+c/d",
+			AWSKeys: AWSKeys{"K", "a+b+c/d"},
 		},
 	} {
 		u, err := url.Parse(text)

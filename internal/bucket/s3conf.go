@@ -21,8 +21,7 @@ type S3Config struct {
 	Region string
 	// Endpoint is the URL of a store other than Amazon's, which is then addressed in path style.
 	Endpoint string
-	// Without these keys the AWS SDK's default chain finds the credentials.
-	AccessKeyID, SecretAccessKey string
+	AWSKeys
 	// Encrypt asks for AES256 encryption at rest.
 	Encrypt bool
 	// NoRetry turns off the SDK's retries, for a caller that has its own.
@@ -32,8 +31,8 @@ type S3Config struct {
 }
 
 var (
-	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$`)
-	hostLabel  = regexp.MustCompile(`^[A-Za-z0-9-]{1,63}$`)
+	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{2,}$`)
+	hostLabel  = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 )
 
 // ParseS3 reads a URL in Logpush's syntax:
@@ -50,25 +49,23 @@ func ParseS3(u *url.URL) (S3Config, error) {
 	default:
 		return S3Config{}, fmt.Errorf("unknown bucket scheme %q; use file, s3 or r2", u.Scheme)
 	}
-	p, err := parameters(u, known...)
+	p, err := Parameters(u, known...)
 	if err != nil {
 		return S3Config{}, err
 	}
 	cfg := S3Config{
 		Bucket: u.Host, Prefix: strings.Trim(u.Path, "/"), Region: p["region"], Encrypt: p["sse"] != "",
-		AccessKeyID: p["access-key-id"],
-		// A key has no spaces, so each is a "+" that was not escaped.
-		SecretAccessKey: strings.ReplaceAll(p["secret-access-key"], " ", "+"),
+	}
+	if cfg.AWSKeys, err = ParseAWSKeys(p); err != nil {
+		return cfg, err
 	}
 	switch {
 	case u.User != nil:
 		err = errors.New("give credentials as access-key-id and secret-access-key, not before an @")
-	case !bucketName.MatchString(cfg.Bucket):
+	case !ValidName(cfg.Bucket):
 		err = fmt.Errorf("%s:// must be followed by a bucket's name; a host goes in the endpoint parameter", u.Scheme)
 	case cfg.Prefix != "" && checkKey(cfg.Prefix) != nil:
 		err = errors.New(`the path has an empty, "." or ".." element`)
-	case (cfg.AccessKeyID == "") != (cfg.SecretAccessKey == ""):
-		err = errors.New("give both access-key-id and secret-access-key, or neither")
 	case cfg.Encrypt && p["sse"] != "AES256":
 		err = errors.New("sse must be AES256")
 	case u.Scheme == "r2" && (cfg.AccessKeyID == "" || !hostLabel.MatchString(p["account-id"])):
@@ -77,7 +74,7 @@ func ParseS3(u *url.URL) (S3Config, error) {
 		cfg.Region, cfg.Endpoint = "auto", "https://"+p["account-id"]+".r2.cloudflarestorage.com"
 	case p["endpoint"] != "":
 		cfg.Region = cmp.Or(cfg.Region, "us-east-1")
-		cfg.Endpoint, err = parseEndpoint(p["endpoint"])
+		cfg.Endpoint, err = ParseEndpoint(p["endpoint"])
 	}
 	if err == nil && !hostLabel.MatchString(cfg.Region) {
 		err = errors.New("s3:// needs a region, such as region=us-east-1")
@@ -85,7 +82,11 @@ func ParseS3(u *url.URL) (S3Config, error) {
 	return cfg, err
 }
 
-func parseEndpoint(text string) (string, error) {
+// ValidName reports whether a bucket could have the name.
+func ValidName(name string) bool { return bucketName.MatchString(name) }
+
+// ParseEndpoint returns the URL for an endpoint parameter, which is a host.
+func ParseEndpoint(text string) (string, error) {
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
@@ -97,8 +98,8 @@ func parseEndpoint(text string) (string, error) {
 	return u.String(), egress.CheckHost(u.Hostname())
 }
 
-// parameters returns the query, refusing names that are unknown or repeated.
-func parameters(u *url.URL, known ...string) (map[string]string, error) {
+// Parameters returns the query, refusing names that are unknown or repeated.
+func Parameters(u *url.URL, known ...string) (map[string]string, error) {
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
 		return nil, errors.New(`the parameters are not URL-encoded: write "%" as %25 and ";" as %3B`)
@@ -111,7 +112,7 @@ func parameters(u *url.URL, known ...string) (map[string]string, error) {
 			// Not named, because it may be a stray piece of a secret.
 			return nil, errors.New(`an unknown parameter has no value; write "&" in a value as %26`)
 		case !slices.Contains(known, name):
-			return nil, fmt.Errorf("unknown parameter %q; %s:// takes %s", name, u.Scheme, cmp.Or(strings.Join(known, ", "), "none"))
+			return nil, fmt.Errorf("unknown parameter %q; those particular to %s:// are: %s", name, u.Scheme, cmp.Or(strings.Join(known, ", "), "none"))
 		case len(query[name]) > 1:
 			return nil, fmt.Errorf("parameter %q is given twice", name)
 		}

@@ -15,6 +15,10 @@ import (
 type Batch struct {
 	// Key is the same whenever these rows are sent again, and differs for any other batch.
 	Key string
+	// Origin is 128 bits, in hex, that identify the whole part and its content.
+	Origin string
+	// Spans say which of the part's rows these are: each from its first number up to its second.
+	Spans [][2]int
 	// Start and End bound the rows' arrival times. They name the object.
 	Start, End time.Time
 	// Dataset is the name of the job's dataset.
@@ -34,6 +38,17 @@ func (b Batch) Rows() int {
 		n += block.Rows
 	}
 	return n
+}
+
+// Places returns each row's number in the part.
+func (b Batch) Places() []int {
+	places := make([]int, 0, b.Rows())
+	for _, span := range b.Spans {
+		for row := span[0]; row < span[1]; row++ {
+			places = append(places, row)
+		}
+	}
+	return places
 }
 
 // Size is the number of bytes before compression.

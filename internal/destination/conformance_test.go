@@ -1,11 +1,6 @@
 package destination_test
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -14,134 +9,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/deliver-logs/deliver/internal/destination"
-	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/destination/destinationtest"
 	"github.com/deliver-logs/deliver/internal/egress"
 	"github.com/deliver-logs/deliver/internal/upload"
 )
 
-// A trial is one part on its way to one target, through the real upload path.
-type trial struct {
-	*testing.T
-	target
-	dest     destination.Destination
-	uploader *upload.Uploader
-	rows     []string
-	part     upload.Part
-	progress upload.Progress
-	// shown is all that an operator could see: errors, reasons, logs and metrics.
-	shown bytes.Buffer
-}
-
-// run runs a case on each target, and checks that nothing shown holds a secret or a row.
-func run(t *testing.T, test func(*trial), sets ...targetSet) {
-	for _, set := range sets {
-		for name, newTarget := range set {
-			t.Run(name, func(t *testing.T) {
-				tr := &trial{T: t, target: newTarget(t), rows: destinationtest.Rows(300)}
-				registry := prometheus.NewPedanticRegistry()
-				logger := slog.New(slog.NewTextHandler(&tr.shown, &slog.HandlerOptions{Level: slog.LevelDebug}))
-				tr.uploader = upload.New(upload.Config{Registerer: registry, Logger: logger})
-				tr.connect(nil)
-				start := time.Date(2030, 1, 3, 0, 59, 50, 0, time.FixedZone("", 3600))
-				tr.part = upload.Part{Key: "part", Start: start, End: start.Add(time.Minute), Blocks: destinationtest.Blocks(tr.rows, 70)}
-
-				test(tr)
-
-				metrics, err := registry.Gather()
-				must(t, err)
-				fmt.Fprintln(&tr.shown, metrics, destination.Mask(tr.conf), tr.dest.Info().Name)
-				if shown := tr.shown.String(); strings.Contains(shown, secret) || strings.Contains(shown, destinationtest.Value) {
-					t.Errorf("a secret or a row shows in:\n%s", shown)
-				}
-			})
-		}
-	}
-}
-
-func (tr *trial) connect(client *egress.Client) {
-	var err error
-	tr.dest, err = conf.Parse(tr.conf, conf.Options{FileRoot: tr.fileRoot, Client: client})
-	must(tr.T, err)
-}
-
-func (tr *trial) send() (upload.Result, error) {
-	slot, err := tr.uploader.Acquire(tr.Context(), tr.dest, 1)
-	must(tr.T, err)
-	defer slot.Release()
-	result, err := slot.Send(tr.Context(), tr.part, &tr.progress)
-	fmt.Fprintln(&tr.shown, result, err)
-	return result, err
-}
-
-func (tr *trial) fails(class destination.Class, mayHaveArrived bool) destination.Error {
-	tr.Helper()
-	_, err := tr.send()
-	failure, ok := errors.AsType[*destination.Error](err)
-	if !ok || failure.Class != class || tr.progress.MayHaveArrived() != mayHaveArrived {
-		tr.Fatalf("got %#v, may have arrived: %v; want %s, %v", err, tr.progress.MayHaveArrived(), class, mayHaveArrived)
-	}
-	return *failure
-}
-
-// succeeds checks that the service has each row once, but for those refused, and that the receipts match.
-func (tr *trial) succeeds(refused ...int) upload.Result {
-	tr.Helper()
-	result, err := tr.send()
-	must(tr.T, err)
-	var got []string
-	stored := tr.stored()
-	for name, body := range stored {
-		rows, err := destinationtest.Read(body)
-		must(tr.T, err)
-		got = append(got, rows...)
-		want := destination.Sent{SHA256: fmt.Sprintf("%x", sha256.Sum256(body)), Bytes: int64(len(body))}
-		if tr.dest.Info().ExactlyOnce {
-			want.Object = name
-		}
-		if !slices.Contains(result.Sent, want) || len(result.Sent) != len(stored) {
-			tr.Errorf("got receipts %v; want %d, with %v", result.Sent, len(stored), want)
-		}
-	}
-	var gotRefused []int
-	for _, refusal := range result.Refused {
-		got, gotRefused = append(got, tr.rows[refusal.Row]), append(gotRefused, refusal.Row)
-	}
-	if slices.Sort(got); !slices.Equal(got, tr.rows) || !slices.Equal(gotRefused, refused) {
-		tr.Fatalf("%d of %d rows are accounted for; refused %v, want %v", len(got), len(tr.rows), gotRefused, refused)
-	}
-	return result
-}
-
-// reply fails every request, quoting all that it can.
-func reply(status int, s3Code string) fault {
-	return func(w http.ResponseWriter, _ *http.Request, _ []byte, _ func(http.ResponseWriter)) {
-		w.Header().Set("Location", "/"+secret)
-		w.Header().Set("X-Amz-Request-Id", destinationtest.Value)
-		w.WriteHeader(status)
-		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s %s</Message></Error>", s3Code, secret, destinationtest.Value)
-	}
-}
-
-// replyIf fails the requests whose rows match.
-func replyIf(status int, match func(rows []string) bool) fault {
-	return func(w http.ResponseWriter, r *http.Request, body []byte, pass func(http.ResponseWriter)) {
-		if rows, _ := destinationtest.Read(body); match(rows) {
-			reply(status, destinationtest.Value)(w, r, body, pass)
-		} else {
-			pass(w)
-		}
-	}
-}
-
 func TestDeliversOnceUnderAStableName(t *testing.T) {
 	name := regexp.MustCompile(`^\w+/20300102/20300102T235950Z_20300103T000050Z_[0-9a-f]{32}\.log\.gz$`)
 	run(t, func(tr *trial) {
 		first := tr.succeeds()
-		tr.progress = upload.Progress{} // a restart before the commit
+		tr.restart()
 		if again := tr.succeeds(); len(first.Sent) != 1 || !slices.Equal(first.Sent, again.Sent) {
 			tr.Errorf("sent %v, then %v", first.Sent, again.Sent)
 		}
@@ -149,21 +27,22 @@ func TestDeliversOnceUnderAStableName(t *testing.T) {
 			tr.Errorf("the object is %s", object)
 		}
 		tr.part.Key = "another part with the same rows"
-		if _, err := tr.send(); err != nil || len(tr.stored()) != 2 {
-			tr.Errorf("got %v and %d bodies, want 2", err, len(tr.stored()))
+		before := len(tr.stored())
+		if _, err := tr.send(); err != nil || len(tr.stored()) != before+len(tr.rows) && !tr.dropsEqualRows {
+			tr.Errorf("got %v and %d more rows", err, len(tr.stored())-before)
 		}
-	}, localTargets, networkTargets)
+	}, localTargets, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestOutageAndRecovery(t *testing.T) {
 	run(t, func(tr *trial) {
 		mend := tr.outage()
 		for range 10 {
-			tr.fails(destination.Unavailable, false)
+			tr.fails(destination.Unavailable, tr.unsureOf(http.StatusServiceUnavailable))
 		}
 		mend()
 		tr.succeeds()
-	}, localTargets, networkTargets)
+	}, localTargets, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestFailuresOfTheDestinationDropNothing(t *testing.T) {
@@ -175,8 +54,9 @@ func TestFailuresOfTheDestinationDropNothing(t *testing.T) {
 			}
 		}
 		for _, status := range []int{400, 413, 422} {
+			tr.progress = upload.Progress{}
 			tr.gate.set(reply(status, "InvalidRequest"))
-			tr.fails(destination.Setup, false)
+			tr.fails(destination.Setup, tr.unsureOf(status))
 		}
 		for _, status := range []int{408, 500, 502, 504} {
 			tr.progress = upload.Progress{}
@@ -185,7 +65,7 @@ func TestFailuresOfTheDestinationDropNothing(t *testing.T) {
 		}
 		tr.gate.set(nil)
 		tr.succeeds()
-	}, networkTargets)
+	}, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestRetryAfter(t *testing.T) {
@@ -195,35 +75,65 @@ func TestRetryAfter(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 		began := time.Now()
-		failure := tr.fails(destination.Throttled, false)
+		failure := tr.fails(destination.Throttled, tr.unsureOf(http.StatusTooManyRequests))
 		tr.gate.set(nil)
 		tr.succeeds()
 		if took := time.Since(began); failure.RetryAfter != time.Second || took < time.Second {
 			tr.Errorf("was asked to wait %v, and waited %v", failure.RetryAfter, took)
 		}
-	}, networkTargets)
+	}, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestTooLarge(t *testing.T) {
 	run(t, func(tr *trial) {
-		tr.gate.set(replyIf(http.StatusRequestEntityTooLarge, func(rows []string) bool {
-			return len(rows) > 40 || slices.Contains(rows, tr.rows[0]) || slices.Contains(rows, tr.rows[140])
+		tr.gate.set(replyIf(http.StatusRequestEntityTooLarge, func(rows []int) bool {
+			return len(rows) > 40 || slices.Contains(rows, 0) || slices.Contains(rows, 140)
 		}))
 		tr.succeeds(0, 140)
-		tr.progress = upload.Progress{} // after a restart the pieces have the same names
+		tr.restart() // the pieces have the same names
 		tr.succeeds(0, 140)
-	}, networkTargets)
+	}, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestBadRows(t *testing.T) {
 	run(t, func(tr *trial) {
-		tr.gate.set(replyIf(http.StatusBadRequest, func(rows []string) bool { return slices.Contains(rows, tr.rows[7]) }))
-		if tr.dest.Info().ExactlyOnce {
-			tr.fails(destination.Setup, false) // a store never reads the rows
+		tr.gate.set(replyIf(http.StatusBadRequest, func(rows []int) bool { return slices.Contains(rows, 7) }))
+		if tr.opaque {
+			tr.fails(destination.Setup, false)
 		} else {
 			tr.succeeds(7)
 		}
-	}, networkTargets)
+	}, fakeStores, fakeServices, realStores, realServices)
+}
+
+// Each fake fails a row in its service's own way: with the whole request, or inside a success.
+func TestPartialSuccess(t *testing.T) {
+	run(t, func(tr *trial) {
+		tr.fake.busy = tr.rows[200]
+		var refused []int
+		if !tr.opaque {
+			tr.fake.bad, refused = tr.rows[7], []int{7}
+		}
+		if _, err := tr.send(); err == nil {
+			tr.Fatal("a row that was not taken went unnoticed")
+		}
+		tr.succeeds(refused...)
+	}, fakeServices)
+}
+
+func TestObjectNamesAndEncodings(t *testing.T) {
+	run(t, func(tr *trial) {
+		tr.conf = strings.Replace(tr.conf, "{DATE}", "{DATASET}/{DATE}T{HOUR}", 1)
+		if !strings.Contains(tr.conf, "?") {
+			tr.conf += "?"
+		}
+		tr.conf += "&compression=zstd"
+		tr.connect(nil)
+		tr.use(tr.rows)
+		if object := tr.succeeds().Sent[0].Object; !regexp.MustCompile(`/http_requests/20300102T23/\w+\.log\.zst$`).MatchString(object) {
+			tr.Errorf("the object is %s", object)
+		}
+	}, localTargets, fakeStores, realStores)
 }
 
 func TestReplyLostAfterTheWrite(t *testing.T) {
@@ -233,15 +143,16 @@ func TestReplyLostAfterTheWrite(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		})
 		tr.fails(destination.Unavailable, true)
-		if len(tr.stored()) != 1 {
+		if len(tr.stored()) != len(tr.rows) && !tr.acks {
 			tr.Fatal("the service did not get the first attempt")
 		}
+		tr.repeated = true
 		// A later, certain failure does not settle the first attempt.
 		tr.gate.set(reply(http.StatusUnauthorized, ""))
 		tr.fails(destination.Setup, true)
 		tr.gate.set(nil)
 		tr.succeeds()
-	}, networkTargets)
+	}, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestHang(t *testing.T) {
@@ -254,7 +165,7 @@ func TestHang(t *testing.T) {
 		tr.connect(nil)
 		tr.gate.set(nil)
 		tr.succeeds()
-	}, networkTargets)
+	}, fakeStores, fakeServices, realStores, realServices)
 }
 
 func TestS3Codes(t *testing.T) {

@@ -3,6 +3,7 @@ package destination
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/egress"
@@ -25,6 +26,8 @@ const (
 	Refused Class = "refused"
 	// Partial means that the rows in Error.Rows failed and all others were accepted.
 	Partial Class = "partial"
+	// Skipped is a row that the service did not read because it stopped at another. It goes again at once.
+	Skipped Class = "skipped"
 )
 
 // An Error is a failed request.
@@ -40,6 +43,8 @@ type Error struct {
 	MayHaveArrived bool
 	// Rows lists the rows that failed, if Class is Partial.
 	Rows []RowError
+	// Dropped counts the rows of a Partial that the service rejected without saying which. They are lost.
+	Dropped int
 }
 
 func (e *Error) Error() string { return e.Reason }
@@ -51,6 +56,29 @@ type RowError struct {
 	// Class is Refused or TooLarge if the row will never pass; any other has it sent again.
 	Class  Class
 	Reason string
+}
+
+// SomeFailed returns the Partial for rows, or nil if there are none.
+func SomeFailed(rows []RowError, mayHaveArrived bool) *Error {
+	if len(rows) == 0 {
+		return nil
+	}
+	// The reason that matters is the one that holds up the job.
+	telling := rows[max(slices.IndexFunc(rows, RowError.MustWait), 0)]
+	return &Error{Class: Partial, Reason: telling.Reason, Rows: rows, MayHaveArrived: mayHaveArrived}
+}
+
+// MustWait reports whether the row is to be sent again after a wait.
+func (e RowError) MustWait() bool {
+	return e.Class != Refused && e.Class != TooLarge && e.Class != Skipped
+}
+
+// OverLimit is the failure of a batch that was not sent because it is known to be too large.
+func OverLimit() *Error { return &Error{Class: TooLarge, Reason: "over the destination's size limit"} }
+
+// Unreadable is the failure of a request whose 2xx reply should have said how each row fared.
+func Unreadable() *Error {
+	return &Error{Class: Unavailable, Reason: "the reply is not one that this service gives", MayHaveArrived: true}
 }
 
 // Classify gives a failure from package egress its usual meaning. A service that differs changes

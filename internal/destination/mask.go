@@ -3,6 +3,7 @@ package destination
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -14,6 +15,8 @@ const Redacted = "REDACTED"
 var harmless = map[string]bool{
 	"region": true, "endpoint": true, "sse": true, "account-id": true,
 	"format": true, "source": true, "sourcetype": true, "index": true, "service": true, "dataset": true,
+	"compression": true, "tls": true, "insecure-skip-verify": true, "ddsource": true, "ack-timeout": true,
+	"max-request-bytes": true, "max-record-bytes": true, "max-age": true,
 }
 
 // opaque matches what could be a token in a webhook's path.
@@ -48,11 +51,13 @@ func Mask(conf string) string {
 	return masked + "?" + strings.Join(pairs, "&")
 }
 
-// Name is the scheme, host and path of u, without anything in an HTTP path that looks like a token.
+// Name is the scheme, host and path of u, without Sumo Logic's collector code or anything in an HTTP
+// path that looks like a token.
 func Name(u *url.URL) string {
 	elements := strings.Split(u.Path, "/")
 	for i, element := range elements {
-		if strings.HasPrefix(u.Scheme, "http") && looksLikeToken(element) {
+		collectorCode := u.Scheme == "sumo" && element != "" && !slices.Contains([]string{"receiver", "v1", "http"}, element)
+		if collectorCode || strings.HasPrefix(u.Scheme, "http") && looksLikeToken(element) {
 			elements[i] = Redacted
 		}
 	}

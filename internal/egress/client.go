@@ -1,6 +1,5 @@
-// Package egress makes HTTP requests to addresses that users give. It follows no redirect, uses no
-// proxy, refuses link-local and metadata addresses, bounds every wait, and returns errors that are
-// safe to show.
+// Package egress makes HTTP requests to addresses that users give. It follows no redirect, refuses
+// link-local and metadata addresses, bounds every wait, and returns errors that are safe to show.
 package egress
 
 import (
@@ -12,10 +11,16 @@ import (
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// maxDrained is how much of a reply is read so that its connection can be used again.
-const maxDrained = 64 << 10
+const (
+	// maxDrained is how much of a reply is read so that its connection can be used again.
+	maxDrained = 64 << 10
+	// maxReply leaves room for a result for each of a request's rows.
+	maxReply = 32 << 20
+)
 
 var (
 	errStalled = errors.New("the request timed out: the server made no progress")
@@ -34,8 +39,10 @@ type Timeouts struct {
 
 // A Client is safe for concurrent use.
 type Client struct {
-	http           *http.Client
-	stall, request time.Duration
+	http      *http.Client
+	transport *http.Transport
+	timeouts  Timeouts
+	routes    *lru.Cache[Route, *Client]
 }
 
 // Default has the default timeouts. Sharing it shares connections.
@@ -43,27 +50,42 @@ var Default = New(Timeouts{})
 
 // New returns a Client with its own connections.
 func New(t Timeouts) *Client {
-	connect := cmp.Or(t.Connect, 5*time.Second)
-	return &Client{
-		stall:   cmp.Or(t.Stall, 30*time.Second),
-		request: cmp.Or(t.Request, 5*time.Minute),
-		http: &http.Client{
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			// No proxy: it would resolve names out of the guard's sight.
-			Transport: &http.Transport{
-				DialContext:         dialer(connect),
-				TLSHandshakeTimeout: connect,
-				ForceAttemptHTTP2:   true,
-				HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
-				// Objects are read as they are stored, whatever their Content-Encoding.
-				DisableCompression:  true,
-				MaxIdleConns:        256,
-				MaxIdleConnsPerHost: 64,
-				IdleConnTimeout:     10 * time.Second,
-			},
-		},
+	t = Timeouts{cmp.Or(t.Connect, 5*time.Second), cmp.Or(t.Stall, 30*time.Second), cmp.Or(t.Request, 5*time.Minute)}
+	transport := &http.Transport{
+		DialContext:            dialer(t.Connect),
+		Proxy:                  environmentProxy,
+		GetProxyConnectHeader:  checkTunnel,
+		OnProxyConnectResponse: checkProxyReply,
+		TLSHandshakeTimeout:    t.Connect,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+		// Objects are read as they are stored, whatever their Content-Encoding.
+		DisableCompression:  true,
+		MaxIdleConns:        256,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     10 * time.Second,
 	}
+	routes, _ := lru.New[Route, *Client](maxRoutes) // fails only on a bad size
+	return &Client{transport: transport, timeouts: t, routes: routes, http: &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
 }
+
+// NewRequest returns a request whose body can be sent again. Its error does not quote the URL.
+func NewRequest(ctx context.Context, method, url string, body *io.SectionReader) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		return nil, &Error{Reason: "the destination's URL is not valid", Misconfigured: true}
+	}
+	req.ContentLength = body.Size()
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(body.Outer())), nil }
+	req.Header.Set("User-Agent", "deliver")
+	return req, nil
+}
+
+// RoundTrip is Do, for a library that wants a transport.
+func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) { return c.Do(req) }
 
 // Do makes a request and returns the reply, whatever its status. Every error is an *Error.
 func (c *Client) Do(req *http.Request) (*http.Response, error) {
@@ -80,6 +102,30 @@ func (c *Client) Deliver(req *http.Request) error {
 	}
 	_, _ = io.CopyN(io.Discard, reply.Body, maxDrained) // the status has already decided the outcome
 	_ = reply.Body.Close()
+	return w.outcome(req, reply)
+}
+
+// A Reply is what a server said. It may quote the request, so it must never be shown.
+type Reply struct {
+	Header http.Header
+	Body   []byte
+}
+
+// Exchange is Deliver for a request whose reply has to be read. It returns that of a failure too.
+func (c *Client) Exchange(req *http.Request) (Reply, error) {
+	reply, w, err := c.do(req)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer reply.Body.Close()
+	body, readErr := io.ReadAll(io.LimitReader(reply.Body, maxReply))
+	if err = w.outcome(req, reply); err == nil && readErr != nil {
+		return Reply{}, &Error{Reason: readErr.Error(), Unanswered: true}
+	}
+	return Reply{reply.Header, body}, err
+}
+
+func (w *watch) outcome(req *http.Request, reply *http.Response) error {
 	if reply.StatusCode/100 != 2 {
 		failure := StatusError(reply)
 		failure.Unanswered = w.connections.Load() > 1
@@ -94,9 +140,9 @@ func (c *Client) Deliver(req *http.Request) error {
 func (c *Client) do(req *http.Request) (*http.Response, *watch, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	w := &watch{
-		ctx: ctx, cancel: cancel, patience: c.stall,
-		stall: time.AfterFunc(c.stall, func() { cancel(errStalled) }),
-		whole: time.AfterFunc(c.request, func() { cancel(errTooLong) }),
+		ctx: ctx, cancel: cancel, patience: c.timeouts.Stall,
+		stall: time.AfterFunc(c.timeouts.Stall, func() { cancel(errStalled) }),
+		whole: time.AfterFunc(c.timeouts.Request, func() { cancel(errTooLong) }),
 	}
 	req = req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { w.connections.Add(1) },

@@ -54,12 +54,16 @@ func retryAfter(value string, now time.Time) time.Duration {
 // describe puts a transport's error in fixed words.
 func describe(err error) *Error {
 	var (
+		own         *Error
+		operation   *net.OpError
 		dns         *net.DNSError
 		certificate *tls.CertificateVerificationError
 		errno       syscall.Errno
 		network     net.Error
 	)
 	switch {
+	case errors.As(err, &own):
+		return new(*own)
 	case errors.Is(err, errForbidden):
 		return &Error{Reason: errForbidden.Error(), Misconfigured: true}
 	case errors.Is(err, errStalled), errors.Is(err, errTooLong):
@@ -70,6 +74,8 @@ func describe(err error) *Error {
 		return &Error{Reason: "the host's name could not be resolved"}
 	case errors.As(err, &certificate):
 		return &Error{Reason: "the TLS certificate is untrusted, expired or for another host", Misconfigured: true}
+	case errors.As(err, &operation) && operation.Op == "remote error":
+		return &Error{Reason: "the server refused the TLS handshake; it may want a client certificate", Misconfigured: true}
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return &Error{Reason: "the server speaks plain HTTP, not HTTPS", Misconfigured: true}
 	case errors.As(err, &errno):

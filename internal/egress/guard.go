@@ -2,8 +2,11 @@ package egress
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
+	"net/url"
 	"slices"
+	"strconv"
 	"syscall"
 )
 
@@ -28,6 +31,17 @@ func CheckHost(host string) error {
 		return errForbidden
 	}
 	return nil
+}
+
+// CheckURL refuses a URL whose host or port can never be reached.
+func CheckURL(u *url.URL) error {
+	if u.Hostname() == "" {
+		return fmt.Errorf("%s:// must be followed by a host", u.Scheme)
+	}
+	if _, err := strconv.ParseUint(u.Port(), 10, 16); err != nil && u.Port() != "" {
+		return errors.New("the port must be at most 65535")
+	}
+	return CheckHost(u.Hostname())
 }
 
 func forbidden(addr netip.Addr) bool {

@@ -36,6 +36,8 @@ type Result struct {
 	Sent []destination.Sent `json:"sent,omitempty"`
 	// Refused lists, in order, the rows whose records the job must hold.
 	Refused []Refusal `json:"refused,omitempty"`
+	// Dropped counts the rows that the destination rejected without saying which.
+	Dropped int `json:"dropped,omitempty"`
 }
 
 // A Refusal is a row that the destination will never take.
@@ -56,8 +58,10 @@ type Progress struct {
 	Pending  []piece `json:"pending,omitempty"`
 	Suspect  []piece `json:"suspect,omitempty"`
 	Accepted int     `json:"accepted"`
-	Unknown  bool    `json:"unknown"`
-	Result   Result  `json:"result"`
+	// Screened counts the refusals that were made here, and so say nothing about the destination.
+	Screened int    `json:"screened,omitempty"`
+	Unknown  bool   `json:"unknown"`
+	Result   Result `json:"result"`
 }
 
 // MayHaveArrived reports whether some of the part's rows reached the destination, or may have, in

@@ -12,7 +12,7 @@ import (
 )
 
 // A span is the rows of a part from its first number up to, but without, its second.
-type span [2]int
+type span = [2]int
 
 // A piece is the rows of one request, in order. It has several spans only after a partial success.
 type piece []span
@@ -86,7 +86,7 @@ func (c *cutter) rows() int { return c.starts[len(c.part.Blocks)] }
 func (c *cutter) batch(p piece, exactlyOnce bool) (b destination.Batch, err error) {
 	b = destination.Batch{
 		Key: c.key(p, exactlyOnce), Start: c.part.Start, End: c.part.End,
-		Dataset: c.part.Dataset, ContentType: c.part.ContentType,
+		Spans: p, Dataset: c.part.Dataset, ContentType: c.part.ContentType,
 	}
 	if c.part.File != nil {
 		if b.File, err = c.part.File(p[0][0], p[0][1]); err != nil {

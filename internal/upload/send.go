@@ -32,6 +32,9 @@ func (s *Slot) Send(ctx context.Context, part Part, progress *Progress) (Result,
 		*progress = Progress{Version: progressVersion, Content: content, Unknown: progress.MayHaveArrived()}
 		d.startOver()
 	}
+	if err := d.screen(); err != nil {
+		return Result{}, err
+	}
 	for len(d.Pending)+len(d.Suspect) > 0 {
 		if len(d.Pending) == 0 {
 			last := len(d.Suspect) - 1
@@ -42,7 +45,7 @@ func (s *Slot) Send(ctx context.Context, part Part, progress *Progress) (Result,
 			return Result{}, err
 		}
 		// Pending rows get their turn first: they may be the ones that pass.
-		if d.Accepted == 0 && len(d.Pending) == 0 && len(d.Result.Refused) > maxRefusedAlone {
+		if d.Accepted == 0 && len(d.Pending) == 0 && len(d.Result.Refused)-d.Screened > maxRefusedAlone {
 			return Result{}, d.blameDestination()
 		}
 	}
@@ -69,7 +72,7 @@ type delivery struct {
 }
 
 func (d *delivery) startOver() {
-	d.Pending, d.Suspect, d.Result = nil, nil, Result{}
+	d.Pending, d.Suspect, d.Screened, d.Result = nil, nil, 0, Result{}
 	if rows := d.cutter.rows(); rows > 0 {
 		d.Pending = []piece{{{0, rows}}}
 	}
@@ -78,7 +81,7 @@ func (d *delivery) startOver() {
 // blameDestination forgets the refusals, so that each row is tried again once the destination is mended.
 func (d *delivery) blameDestination() error {
 	reason := fmt.Sprintf("the destination refused over %d records and accepted none (%s); nothing is dropped",
-		maxRefusedAlone, strings.TrimPrefix(d.Result.Refused[0].Reason, refusedPrefix))
+		maxRefusedAlone, strings.TrimPrefix(d.Result.Refused[len(d.Result.Refused)-1].Reason, refusedPrefix))
 	d.startOver()
 	return &destination.Error{Class: destination.Setup, Reason: reason, MayHaveArrived: d.Unknown}
 }
@@ -97,8 +100,9 @@ func (d *delivery) sendNext(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	batch.Origin = d.Content
 	if limits := d.info.Limits; batch.Size() > limits.MaxBytes || batch.Rows() > limits.MaxRows {
-		d.reject(p, &destination.Error{Class: destination.TooLarge, Reason: "over the destination's size limit"})
+		d.reject(p, destination.OverLimit())
 		return nil
 	}
 	if save := d.cutter.part.SaveProgress; save != nil && d.info.ExactlyOnce && p.size() < d.cutter.rows() {
@@ -171,11 +175,15 @@ func (d *delivery) settleRows(p piece, sent destination.Sent, failure *destinati
 		}
 	}
 	d.accept(accepted, sent)
+	d.Result.Dropped += failure.Dropped
 	if again == nil {
 		d.Pending = d.Pending[1:]
 		return nil
 	}
 	d.Pending[0] = again
+	if again.size() < p.size() && !slices.ContainsFunc(failure.Rows, destination.RowError.MustWait) {
+		return nil
+	}
 	return failure
 }
 

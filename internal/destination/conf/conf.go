@@ -2,15 +2,18 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/destination/httppost"
+	"github.com/deliver-logs/deliver/internal/destination/kinesis"
 	"github.com/deliver-logs/deliver/internal/destination/objectstore"
 	"github.com/deliver-logs/deliver/internal/egress"
 )
@@ -22,28 +25,29 @@ const maxLength = 4096
 type Options struct {
 	// FileRoot is the folder under which file:// destinations must lie. If it is empty they are refused.
 	FileRoot string
+	// TLSDir is the folder whose files tls-ca, tls-cert and tls-key may name. If it is empty they cannot name any.
+	TLSDir string
 	// Client makes the requests. If it is nil, egress.Default does.
 	Client *egress.Client
 }
 
-var schemes = map[string]func(*url.URL, Options) (destination.Destination, error){
-	"file":  openFile,
-	"s3":    openS3,
-	"r2":    openS3,
-	"http":  openHTTP,
-	"https": openHTTP,
-}
+type opener func(*url.URL, *egress.Client) (destination.Destination, error)
 
-func openFile(u *url.URL, o Options) (destination.Destination, error) {
-	return objectstore.NewFile(u, o.FileRoot)
-}
+// networkSchemes are all but file.
+var networkSchemes = func() map[string]opener {
+	schemes := map[string]opener{
+		"s3": objectstore.NewS3, "r2": objectstore.NewS3, "gs": objectstore.NewGCS, "azure": objectstore.NewAzure,
+		"kinesis": kinesis.New,
+	}
+	for _, scheme := range httppost.Schemes() {
+		schemes[scheme] = httppost.New
+	}
+	return schemes
+}()
 
-func openS3(u *url.URL, o Options) (destination.Destination, error) {
-	return objectstore.NewS3(u, o.Client)
-}
-
-func openHTTP(u *url.URL, o Options) (destination.Destination, error) {
-	return httppost.New(u, o.Client)
+// Schemes lists every scheme, in order.
+func Schemes() []string {
+	return slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(networkSchemes)), "file")))
 }
 
 // Parse checks a destination_conf and returns its destination. It is cheap, contacts no server and
@@ -60,10 +64,9 @@ func Parse(conf string, o Options) (destination.Destination, error) {
 		// The parser's message quotes the URL, credentials included.
 		return nil, errors.New("the destination is not a URL such as https://host/path or s3://bucket/path?region=R")
 	}
-	open, ok := schemes[u.Scheme]
-	if !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(schemes)), ", ")
-		return nil, fmt.Errorf("unknown destination scheme %q; use one of %s", u.Scheme, known)
+	open, ok := networkSchemes[u.Scheme]
+	if !ok && u.Scheme != "file" {
+		return nil, fmt.Errorf("unknown destination scheme %q; use one of %s", u.Scheme, strings.Join(Schemes(), ", "))
 	}
 	if strings.Contains(conf, "#") {
 		return nil, errors.New(`the destination has a "#"; write it as %23`)
@@ -71,10 +74,27 @@ func Parse(conf string, o Options) (destination.Destination, error) {
 	if isMasked(conf) {
 		return nil, fmt.Errorf("the destination has %s in place of a secret; give the secret itself", destination.Redacted)
 	}
-	if o.Client == nil {
-		o.Client = egress.Default
+	if u.Scheme == "file" {
+		return objectstore.NewFile(u, o.FileRoot)
 	}
-	return open(u, o)
+	client, err := route(u, o)
+	if err != nil {
+		return nil, err
+	}
+	return open(u, client)
+}
+
+// route takes the parameters that say how to connect out of u.
+func route(u *url.URL, o Options) (*egress.Client, error) {
+	p, err := destination.Take(u, "tls-ca", "tls-cert", "tls-key", "insecure-skip-verify", "proxy")
+	if err != nil {
+		return nil, err
+	}
+	r := egress.Route{CA: p["tls-ca"], Cert: p["tls-cert"], Key: p["tls-key"], Dir: o.TLSDir, Proxy: p["proxy"]}
+	if err := destination.Override(p, "insecure-skip-verify", &r.SkipVerify, strconv.ParseBool, "true or false"); err != nil {
+		return nil, err
+	}
+	return cmp.Or(o.Client, egress.Default).Via(r)
 }
 
 func isMasked(conf string) bool {

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +17,7 @@ func TestRefused(t *testing.T) {
 		"":                                                     "not a URL",
 		"hunter2":                                              "not a URL",
 		"https://u:hunter2@h:x/":                               "not a URL",
-		"ftp://u:hunter2@h/":                                   `unknown destination scheme "ftp"; use one of file, http, https, r2, s3`,
+		"ftp://u:hunter2@h/":                                   `unknown destination scheme "ftp"; use one of azure, clickhouse, datadog,`,
 		"https://h/" + strings.Repeat("x", 4096):               "over 4096 characters",
 		"https:///path":                                        "followed by a host",
 		"https://h:99999/":                                     "at most 65535",
@@ -47,7 +48,39 @@ func TestRefused(t *testing.T) {
 		"r2://logs/x?" + keys:                                  "needs account-id",
 		"r2://logs/x?account-id=evil.example/&" + keys:         "needs account-id",
 		"r2://logs/x?account-id=a&region=r&" + keys:            `unknown parameter "region"`,
-		"file:///tmp/x":                                        "--file-root",
+		"s3://logs/x?region=r&format=parquet&compression=zstd": "give one of",
+		"gs://logs/a/../b":                                     `".." element`,
+		"gs://h:1/logs":                                        "bucket's name",
+		"gs://logs?endpoint=169.254.169.254":                   "link-local",
+		"gs://logs?credentials=hunter2":                        "service account's JSON key",
+		"gs://logs?credentials=base64:" + base64.StdEncoding.EncodeToString([]byte(`{"type":"external_account"}`)): "service account's JSON key",
+		"azure://a.blob.core.windows.net?sig=hunter2":                                                              "CONTAINER",
+		"azure://h.example/logs":                            "needs a SAS",
+		"azure://a.blob.core.windows.net.h.example/logs":    "needs a SAS",
+		"azure://a.blob.core.windows.net/logs?tls=false":    "needs a SAS",
+		"azure://h/logs?sig=hunter2&comp=tags":              "not part of a SAS",
+		"kinesis://logs?" + keys:                            "region=REGION",
+		"kinesis://logs?region=h.example/":                  "region=REGION",
+		"kinesis://logs?region=r&endpoint=169.254.169.254":  "link-local",
+		"splunk://h/services/collector/health":              "must end in",
+		"splunk://h?ack-timeout=hunter2":                    "ack-timeout must be a duration",
+		"splunk://h?tls=hunter2":                            "tls must be true or false",
+		"splunk://h?max-record-bytes=0":                     "max-record-bytes must be a number",
+		"splunk://169.254.169.254":                          "link-local",
+		"elasticsearch://h":                                 "name of an index",
+		"elasticsearch://h/Logs":                            "in lower case",
+		"elasticsearch://h/..":                              "name of an index",
+		"elasticsearch://h/logs-{DAY}":                      "unknown placeholder",
+		"loki://h?label_a-b=hunter2":                        "label_NAME=value",
+		"clickhouse://h/a%60%20SELECT":                      "/DATABASE/TABLE",
+		"clickhouse://h/t?query=hunter2":                    "query cannot be set",
+		"https://h/?proxy=hunter2":                          "proxy must be a URL",
+		"https://h/?proxy=http://u:hunter2@169.254.169.254": "link-local",
+		"https://h/?tls-ca=hunter2.pem":                     "without --destination-certs",
+		"https://h/?tls-ca=-----BEGIN+hunter2":              "no certificate",
+		"https://h/?tls-key=-----BEGIN+hunter2":             "a certificate and its key",
+		"https://h/?tls-ca=a&tls-ca=b":                      "given twice",
+		"file:///tmp/x":                                     "--file-root",
 	} {
 		_, err := Parse(conf, Options{})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -91,6 +124,9 @@ func TestMaskAndName(t *testing.T) {
 		"https://h/?Api-Key=K&k=V&T&dG9rZW4=":                                        "https://h/?Api-Key=REDACTED&k=REDACTED&REDACTED&REDACTED",
 		"https://h/receiver/v1/http/ZaVnC4dhaV39Tn37_x-y==":                          "https://h/receiver/v1/http/REDACTED",
 		"https://h/inputs/0b7c1f0e-3d5a-4c1b-9e2f-6a8d7c5b4e3f/tag":                  "https://h/inputs/REDACTED/tag",
+		"sumo://h/receiver/v1/http/short":                                            "sumo://h/receiver/v1/http/REDACTED",
+		"azure://h/logs/{DATE}?sig=S&compression=zstd":                               "azure://h/logs/{DATE}?sig=REDACTED&compression=zstd",
+		"loki://h?proxy=http://u:pw@p&tls=true":                                      "loki://h?proxy=REDACTED&tls=true",
 		"http://h/ingest/zero_trust_network_sessions":                                "http://h/ingest/zero_trust_network_sessions",
 	} {
 		if got := destination.Mask(conf); got != want {
@@ -107,6 +143,17 @@ func TestMaskAndName(t *testing.T) {
 	for _, conf := range []string{"hunter2", "user:hunter2@h", "https://u:hunter2@h:x/"} {
 		if got := destination.Mask(conf); got != destination.Redacted {
 			t.Errorf("%s: got %s", conf, got)
+		}
+	}
+}
+
+func TestNewRelicIsKnownByItsHost(t *testing.T) {
+	for host, want := range map[string]bool{
+		"log-api.newrelic.com": true, "log-api.eu.newrelic.com": true, "log-api.newrelic.com.h.example": false,
+	} {
+		dest, err := Parse("https://"+host+"/log/v1?Api-Key=K&format=cloudflare", Options{})
+		if err != nil || dest.Info().WantsTimes != want {
+			t.Errorf("%s: got %+v, %v", host, dest, err)
 		}
 	}
 }

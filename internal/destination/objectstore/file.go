@@ -20,11 +20,12 @@ func NewFile(u *url.URL, root string) (destination.Destination, error) {
 	if root == "" {
 		return nil, errors.New("file:// destinations are off; start the server with --file-root")
 	}
-	dir, err := bucket.FilePath(u)
+	s, err := newStore(u, 8)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPlaceholders(dir); err != nil {
+	dir, err := bucket.FilePath(u)
+	if err != nil {
 		return nil, err
 	}
 	if slices.Contains(strings.Split(dir, "/"), "..") {
@@ -40,13 +41,8 @@ func NewFile(u *url.URL, root string) (destination.Destination, error) {
 	if err != nil || !filepath.IsLocal(folder) {
 		return nil, fmt.Errorf("a file:// destination must lie under the file root, %s", root)
 	}
-	return &store{
-		info: destination.Info{
-			Scheme: u.Scheme, Name: destination.Name(u), Identity: "file://" + dir,
-			ExactlyOnce: true, Limits: limits(8),
-		},
-		bucket: bucket.NewFolder(root), folder: folder, classify: classifyFile,
-	}, nil
+	s.info.Identity, s.folder, s.put, s.classify = "file://"+dir, folder, putIn(bucket.NewFolder(root)), classifyFile
+	return s, nil
 }
 
 // resolve returns the absolute path without symbolic links. Its end need not exist yet.

@@ -1,0 +1,92 @@
+package httppost
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/deliver-logs/deliver/internal/destination"
+	"github.com/deliver-logs/deliver/internal/egress"
+)
+
+var indexName = regexp.MustCompile(`^[^A-Z\\/*?"<>| ,#:_+-][^A-Z\\/*?"<>| ,#:]*$`)
+
+// bulkFaults are the only error types that pass from a reply into a reason. Those that are true
+// are the index's fault, whatever the item's status.
+var bulkFaults = map[string]bool{
+	"cluster_block_exception": true, "index_closed_exception": true, "index_not_found_exception": true,
+	"invalid_index_name_exception": true, "security_exception": true, "validation_exception": true,
+	"circuit_breaking_exception": false, "document_parsing_exception": false, "es_rejected_execution_exception": false,
+	"illegal_argument_exception": false, "mapper_parsing_exception": false, "rejected_execution_exception": false,
+	"strict_dynamic_mapping_exception": false, "unavailable_shards_exception": false,
+}
+
+func prepareBulk(e *endpoint) error {
+	prefix, index := path.Split(strings.TrimSuffix(strings.TrimSuffix(e.url.Path, "/"), "/_bulk"))
+	if err := destination.CheckPlaceholders(index); err != nil {
+		return err
+	}
+	if !indexName.MatchString(destination.Expand(index, destination.Batch{Dataset: "x"})) || strings.Trim(index, ".") == "" {
+		return errors.New("the path must end in the name of an index or data stream, in lower case")
+	}
+	query := e.url.Query()
+	// Whole replies are as large as requests, and quote the documents.
+	query.Set("filter_path", "errors,items.*.status,items.*.error.type")
+	e.url.RawQuery = query.Encode()
+	e.address = func(u *url.URL, b destination.Batch) {
+		u.Path = prefix + strings.ToLower(destination.Expand(index, b)) + "/_bulk"
+	}
+	return nil
+}
+
+// frameBulk names each document by its place in the part, which no split or retry changes.
+func frameBulk(dst []byte, b destination.Batch) []byte {
+	action, places := `{"create":{"_id":"`+b.Origin+"-", b.Places()
+	for i, row := range b.Lines() {
+		dst = append(strconv.AppendInt(append(dst, action...), int64(places[i]), 10), "\"}}\n"...)
+		dst = appendStamped(dst, row.Text, `"@timestamp"`, func(dst []byte) []byte {
+			return append(time.Unix(0, row.Time).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+		})
+		dst = append(dst, '\n')
+	}
+	return dst
+}
+
+func judgeBulk(_ context.Context, b destination.Batch, reply egress.Reply, failure *destination.Error) *destination.Error {
+	if failure != nil {
+		return failure
+	}
+	if gjson.GetBytes(reply.Body, "errors").Type == gjson.False {
+		return nil
+	}
+	items := gjson.GetBytes(reply.Body, "items.#.create").Array()
+	if len(items) != b.Rows() {
+		return destination.Unreadable()
+	}
+	var failed []destination.RowError
+	unknown := false
+	for i, item := range items {
+		status, kind := int(item.Get("status").Int()), item.Get("error.type").Str
+		if status/100 == 2 || status == http.StatusConflict { // an earlier attempt stored it
+			continue
+		}
+		e := destination.Classify(&egress.Error{Status: status, Reason: fmt.Sprintf("a document got status %d", status)})
+		if setup, known := bulkFaults[kind]; known {
+			if e.Reason += " (" + kind + ")"; setup && e.Class == destination.Refused {
+				e.Class = destination.Setup
+			}
+		}
+		unknown = unknown || e.Class == destination.Unavailable
+		failed = append(failed, destination.RowError{Row: i, Class: e.Class, Reason: e.Reason})
+	}
+	return destination.SomeFailed(failed, unknown)
+}
