@@ -25,7 +25,7 @@ const (
 // for another, and output memory is never waited for while a job holds some, so there is no deadlock.
 type resources struct {
 	// prompt serves passes of one batch, so that they do not queue behind those of jobs that are
-	// large or failing, which take bulk. holding serves the writing of held records.
+	// large, behind or failing, which take bulk. holding serves the writing of held records.
 	prompt, bulk, holding *pool
 	output                *budget
 	// parallel is how many batches one job may have in hand. The engine works beside this process.

@@ -12,6 +12,9 @@ import (
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
+// backlogAfter is how long past its interval a record may wait before its job counts as backlogged.
+const backlogAfter = 2 * time.Second
+
 // A pass is batches, with everything that decides what comes out of them.
 type pass struct {
 	batches []*batch
@@ -103,7 +106,8 @@ func (a *attempt) startBatch(ctx context.Context, p *pass, t *transform.Transfor
 		return result
 	}
 	pool := a.m.resources.bulk
-	if len(p.batches) == 1 && !a.probing() {
+	late := time.Since(b.spans[0].frame.Arrival) > a.interval()+backlogAfter
+	if len(p.batches) == 1 && !late && !a.probing() {
 		pool = a.m.resources.prompt
 	}
 	endTurn, err := pool.take(ctx, b.size)
