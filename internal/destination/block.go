@@ -2,10 +2,11 @@ package destination
 
 import (
 	"bytes"
-	"errors"
 	"hash/crc32"
+	"slices"
 	"sync"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/deliver-logs/deliver/internal/encode"
@@ -21,15 +22,16 @@ const (
 	Plain
 	// Zstd blocks are frames, which join into one file.
 	Zstd
-	// Parquet blocks only count rows and bytes: the body is Batch.File.
+	// Parquet blocks hold cells (encode.Cells), lightly compressed. The body is Batch.File.
 	Parquet
 )
 
-// A Block is a run of whole rows, each ending in '\n'. Size and CRC are always those of the text.
+// A Block is a run of whole rows, each ending in '\n' unless the batch has a File.
+// Size and CRC are always those of the text.
 type Block struct {
 	encode.Block
 	Encoding Encoding
-	// Data takes the place of Deflate in a Plain or Zstd block.
+	// Data takes the place of Deflate in any but a Gzip block.
 	Data []byte
 	Rows int
 	// Times has each row's event time in Unix nanoseconds, or 0 for a row with none. It may be nil.
@@ -66,6 +68,8 @@ func NewBlock(encoding Encoding, text []byte, rows int) Block {
 		*scratch = zstdEncoder().EncodeAll(text, (*scratch)[:0])
 		b.Data = bytes.Clone(*scratch)
 	case Parquet:
+		*scratch = s2.Encode((*scratch)[:cap(*scratch)], text)
+		b.Data = bytes.Clone(*scratch)
 	}
 	b.Size, b.CRC = len(text), crc32.ChecksumIEEE(text)
 	return b
@@ -75,15 +79,18 @@ func NewBlock(encoding Encoding, text []byte, rows int) Block {
 func (b Block) Memory() int { return len(b.Deflate) + len(b.Data) + 8*len(b.Times) }
 
 // Text returns the rows, which the caller must not change.
-func (b Block) Text() ([]byte, error) {
+func (b Block) Text() ([]byte, error) { return b.TextInto(nil) }
+
+// TextInto is Text with memory that it may use.
+func (b Block) TextInto(buffer []byte) ([]byte, error) {
 	switch b.Encoding {
 	case Gzip:
-		return b.Inflate(nil)
+		return b.Inflate(buffer[:0])
 	case Plain:
 		return b.Data, nil
 	case Zstd:
-		return zstdDecoder().DecodeAll(b.Data, make([]byte, 0, b.Size))
+		return zstdDecoder().DecodeAll(b.Data, slices.Grow(buffer[:0], b.Size))
 	default:
-		return nil, errors.New("a Parquet block has no text")
+		return s2.Decode(buffer[:cap(buffer)], b.Data)
 	}
 }

@@ -24,6 +24,9 @@ func NewBody(buffers [][]byte) *Body {
 	return b
 }
 
+// Buffers returns the bytes, which the caller must not change.
+func (b *Body) Buffers() [][]byte { return b.buffers }
+
 // Reader reads the body from its start. Readers are independent of each other.
 func (b *Body) Reader() *io.SectionReader { return io.NewSectionReader(b, 0, b.size) }
 
