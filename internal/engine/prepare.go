@@ -22,8 +22,33 @@ var ErrStalePlan = errors.New("the engine has changed since the query was planne
 type Source struct {
 	SQL, Table string
 	Schema     *arrow.Schema
+	// Filter, if any, is a condition that rows must meet before the SQL sees them.
+	Filter string
+	// Parameters are the filter's $1, $2 and so on: each a string, int64, float64 or bool.
+	Parameters []any
 	// Label names the query in the engine's list of plans.
 	Label string
+}
+
+func (s Source) table() (*enginepb.Table, error) {
+	table := &enginepb.Table{Name: s.Table, Schema: flight.SerializeSchema(s.Schema, memory.DefaultAllocator), Filter: s.Filter}
+	for i, value := range s.Parameters {
+		var p enginepb.Parameter
+		switch value := value.(type) {
+		case string:
+			p.Value = &enginepb.Parameter_Text{Text: value}
+		case int64:
+			p.Value = &enginepb.Parameter_Integer{Integer: value}
+		case float64:
+			p.Value = &enginepb.Parameter_Real{Real: value}
+		case bool:
+			p.Value = &enginepb.Parameter_Truth{Truth: value}
+		default:
+			return nil, fmt.Errorf("parameter $%d is a %T, which SQL cannot take", i+1, value)
+		}
+		table.Parameters = append(table.Parameters, &p)
+	}
+	return table, nil
 }
 
 // A Query is SQL that an engine has accepted. It holds all that a stream needs,
@@ -51,7 +76,10 @@ func (s *Supervisor) Inspect(ctx context.Context, sql string) (name string, at P
 
 // Prepare checks SQL against a table. A fault in the SQL is an *SQLError.
 func (s *Supervisor) Prepare(ctx context.Context, source Source) (*Query, error) {
-	table := &enginepb.Table{Name: source.Table, Schema: flight.SerializeSchema(source.Schema, memory.DefaultAllocator)}
+	table, err := source.table()
+	if err != nil {
+		return nil, err
+	}
 	var reply enginepb.PrepareResponse
 	binary, err := s.act(ctx, "prepare", &enginepb.PrepareRequest{Sql: source.SQL, Table: table}, &reply)
 	if err != nil {

@@ -22,6 +22,10 @@ type Config struct {
 	SQL        string
 	TimeFormat encode.TimeFormat
 	Options    Options
+	// Filter, if any, is a SQL condition on the dataset's fields that records must meet before the query sees them.
+	Filter string
+	// Parameters are the filter's $1, $2 and so on: each a string, int64, float64 or bool.
+	Parameters []any
 	// Label names the query in the engine's list of running plans.
 	Label string
 }
@@ -93,8 +97,7 @@ func (t *Transformer) replan(ctx context.Context, stale *plan) (err error) {
 		return nil
 	}
 	p := &plan{layout: decode.NewLayout(t.dataset)}
-	source := engine.Source{SQL: t.config.SQL, Table: t.dataset.Name, Schema: t.dataset.Schema(), Label: t.config.Label}
-	if p.query, err = t.config.Engine.Prepare(ctx, source); err != nil {
+	if p.query, err = t.config.Engine.Prepare(ctx, t.source()); err != nil {
 		return err
 	}
 	for _, name := range p.query.Plan.GetInputColumns() {
@@ -112,6 +115,13 @@ func (t *Transformer) replan(ctx context.Context, stale *plan) (err error) {
 		t.earlierCrashes.Add(stale.query.Crashes())
 	}
 	return nil
+}
+
+func (t *Transformer) source() engine.Source {
+	return engine.Source{
+		SQL: t.config.SQL, Table: t.dataset.Name, Schema: t.dataset.Schema(),
+		Filter: t.config.Filter, Parameters: t.config.Parameters, Label: t.config.Label,
+	}
 }
 
 // keys translates the plan's outputs, and adds what they read to the layout.

@@ -314,7 +314,11 @@ type Table struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Every declared field, as an encapsulated Arrow IPC schema.
-	Schema        []byte `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	Schema []byte `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	// If not empty, a SQL condition on the columns. The query sees only the rows for which it is true.
+	Filter string `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
+	// The values of $1, $2 and so on in the filter. The query cannot name them.
+	Parameters    []*Parameter `protobuf:"bytes,4,rep,name=parameters,proto3" json:"parameters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +367,134 @@ func (x *Table) GetSchema() []byte {
 	return nil
 }
 
+func (x *Table) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
+func (x *Table) GetParameters() []*Parameter {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+type Parameter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Value:
+	//
+	//	*Parameter_Text
+	//	*Parameter_Integer
+	//	*Parameter_Real
+	//	*Parameter_Truth
+	Value         isParameter_Value `protobuf_oneof:"value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parameter) Reset() {
+	*x = Parameter{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parameter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parameter) ProtoMessage() {}
+
+func (x *Parameter) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
+func (*Parameter) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Parameter) GetValue() isParameter_Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Parameter) GetText() string {
+	if x != nil {
+		if x, ok := x.Value.(*Parameter_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+func (x *Parameter) GetInteger() int64 {
+	if x != nil {
+		if x, ok := x.Value.(*Parameter_Integer); ok {
+			return x.Integer
+		}
+	}
+	return 0
+}
+
+func (x *Parameter) GetReal() float64 {
+	if x != nil {
+		if x, ok := x.Value.(*Parameter_Real); ok {
+			return x.Real
+		}
+	}
+	return 0
+}
+
+func (x *Parameter) GetTruth() bool {
+	if x != nil {
+		if x, ok := x.Value.(*Parameter_Truth); ok {
+			return x.Truth
+		}
+	}
+	return false
+}
+
+type isParameter_Value interface {
+	isParameter_Value()
+}
+
+type Parameter_Text struct {
+	Text string `protobuf:"bytes,1,opt,name=text,proto3,oneof"`
+}
+
+type Parameter_Integer struct {
+	Integer int64 `protobuf:"varint,2,opt,name=integer,proto3,oneof"`
+}
+
+type Parameter_Real struct {
+	Real float64 `protobuf:"fixed64,3,opt,name=real,proto3,oneof"`
+}
+
+type Parameter_Truth struct {
+	Truth bool `protobuf:"varint,4,opt,name=truth,proto3,oneof"`
+}
+
+func (*Parameter_Text) isParameter_Value() {}
+
+func (*Parameter_Integer) isParameter_Value() {}
+
+func (*Parameter_Real) isParameter_Value() {}
+
+func (*Parameter_Truth) isParameter_Value() {}
+
 // The body of the "prepare" action, which checks and plans a query.
 type PrepareRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -374,7 +506,7 @@ type PrepareRequest struct {
 
 func (x *PrepareRequest) Reset() {
 	*x = PrepareRequest{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[5]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +518,7 @@ func (x *PrepareRequest) String() string {
 func (*PrepareRequest) ProtoMessage() {}
 
 func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[5]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +531,7 @@ func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRequest.ProtoReflect.Descriptor instead.
 func (*PrepareRequest) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{5}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PrepareRequest) GetSql() string {
@@ -427,7 +559,7 @@ type PrepareResponse struct {
 
 func (x *PrepareResponse) Reset() {
 	*x = PrepareResponse{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[6]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +571,7 @@ func (x *PrepareResponse) String() string {
 func (*PrepareResponse) ProtoMessage() {}
 
 func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[6]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +584,7 @@ func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResponse.ProtoReflect.Descriptor instead.
 func (*PrepareResponse) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{6}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PrepareResponse) GetPlan() *Plan {
@@ -478,14 +610,16 @@ type Plan struct {
 	// The keys of an output record, in order.
 	Outputs []*Output `protobuf:"bytes,2,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// The whole output record, as an encapsulated Arrow IPC schema.
-	OutputSchema  []byte `protobuf:"bytes,3,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	OutputSchema []byte `protobuf:"bytes,3,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// The keys that each stream must bring.
+	Keys          []*KeyUse `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[7]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +631,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[7]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +644,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{7}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Plan) GetInputColumns() []string {
@@ -534,6 +668,362 @@ func (x *Plan) GetOutputSchema() []byte {
 	return nil
 }
 
+func (x *Plan) GetKeys() []*KeyUse {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+type KeyUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In lower case.
+	Name          string    `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Position      *Position `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyUse) Reset() {
+	*x = KeyUse{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyUse) ProtoMessage() {}
+
+func (x *KeyUse) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyUse.ProtoReflect.Descriptor instead.
+func (*KeyUse) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *KeyUse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *KeyUse) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+// A secret for pseudonym(). It belongs to one stream, never to a plan.
+type Key struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Secret        []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Key) Reset() {
+	*x = Key{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Key) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Key) ProtoMessage() {}
+
+func (x *Key) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Key.ProtoReflect.Descriptor instead.
+func (*Key) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Key) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Key) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+// The result of the "trace" action, whose body is a PrepareRequest.
+type TraceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In output order. A struct has one for each of its fields, at any depth.
+	Fields []*Lineage `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
+	// What decides whether a record gives rows, and how many.
+	Conditions    []*Origin     `protobuf:"bytes,2,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	Diagnostics   []*Diagnostic `protobuf:"bytes,3,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceResponse) Reset() {
+	*x = TraceResponse{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceResponse) ProtoMessage() {}
+
+func (x *TraceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceResponse.ProtoReflect.Descriptor instead.
+func (*TraceResponse) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *TraceResponse) GetFields() []*Lineage {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *TraceResponse) GetConditions() []*Origin {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+func (x *TraceResponse) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
+// All that one output field depends on.
+type Lineage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The output's name, then those of the struct fields down to this one.
+	Name          []string  `protobuf:"bytes,1,rep,name=name,proto3" json:"name,omitempty"`
+	Origins       []*Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lineage) Reset() {
+	*x = Lineage{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lineage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lineage) ProtoMessage() {}
+
+func (x *Lineage) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lineage.ProtoReflect.Descriptor instead.
+func (*Lineage) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Lineage) GetName() []string {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Lineage) GetOrigins() []*Origin {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
+// A part of a record, and what was done to it.
+type Origin struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Column string                 `protobuf:"bytes,1,opt,name=column,proto3" json:"column,omitempty"`
+	// The JSON keys that lead from the column to the part. Array indexes are left out.
+	Path []string `protobuf:"bytes,2,rep,name=path,proto3" json:"path,omitempty"`
+	// The first four, in order. None means that the part was only copied, cast, or put in or taken from an array or struct.
+	Operations    []*Operation `protobuf:"bytes,3,rep,name=operations,proto3" json:"operations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Origin) GetColumn() string {
+	if x != nil {
+		return x.Column
+	}
+	return ""
+}
+
+func (x *Origin) GetPath() []string {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Origin) GetOperations() []*Operation {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+type Operation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A function's name, or a few words such as "a condition".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The value was the first argument, and the others were constants, none NULL.
+	ConstantArguments bool `protobuf:"varint,2,opt,name=constant_arguments,json=constantArguments,proto3" json:"constant_arguments,omitempty"`
+	// Those others, as text.
+	Arguments     []string `protobuf:"bytes,3,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Operation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Operation) GetConstantArguments() bool {
+	if x != nil {
+		return x.ConstantArguments
+	}
+	return false
+}
+
+func (x *Operation) GetArguments() []string {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -553,7 +1043,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[8]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +1055,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[8]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +1068,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{8}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Output) GetName() string {
@@ -679,7 +1169,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[9]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +1181,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[9]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +1194,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{9}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Object) GetFields() []*Output {
@@ -724,7 +1214,7 @@ type Undeclared struct {
 
 func (x *Undeclared) Reset() {
 	*x = Undeclared{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[10]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +1226,7 @@ func (x *Undeclared) String() string {
 func (*Undeclared) ProtoMessage() {}
 
 func (x *Undeclared) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[10]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +1239,7 @@ func (x *Undeclared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undeclared.ProtoReflect.Descriptor instead.
 func (*Undeclared) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{10}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Undeclared) GetShadowed() []string {
@@ -765,14 +1255,16 @@ type StreamOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Table *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
 	// Names the stream in ListFlights, such as "job 7".
-	Label         string `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	Label string `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	// One for each of Plan.keys.
+	Keys          []*Key `protobuf:"bytes,8,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamOptions) Reset() {
 	*x = StreamOptions{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[11]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +1276,7 @@ func (x *StreamOptions) String() string {
 func (*StreamOptions) ProtoMessage() {}
 
 func (x *StreamOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[11]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +1289,7 @@ func (x *StreamOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamOptions.ProtoReflect.Descriptor instead.
 func (*StreamOptions) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{11}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StreamOptions) GetTable() *Table {
@@ -814,6 +1306,13 @@ func (x *StreamOptions) GetLabel() string {
 	return ""
 }
 
+func (x *StreamOptions) GetKeys() []*Key {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 // The metadata of each batch sent to the engine.
 type BatchContext struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -827,7 +1326,7 @@ type BatchContext struct {
 
 func (x *BatchContext) Reset() {
 	*x = BatchContext{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +1338,7 @@ func (x *BatchContext) String() string {
 func (*BatchContext) ProtoMessage() {}
 
 func (x *BatchContext) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +1351,7 @@ func (x *BatchContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchContext.ProtoReflect.Descriptor instead.
 func (*BatchContext) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{12}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BatchContext) GetNowUnixNanos() int64 {
@@ -886,7 +1385,7 @@ type BatchReport struct {
 
 func (x *BatchReport) Reset() {
 	*x = BatchReport{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1397,7 @@ func (x *BatchReport) String() string {
 func (*BatchReport) ProtoMessage() {}
 
 func (x *BatchReport) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1410,7 @@ func (x *BatchReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReport.ProtoReflect.Descriptor instead.
 func (*BatchReport) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{13}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BatchReport) GetFailures() []*RowFailure {
@@ -949,7 +1448,7 @@ type RowFailure struct {
 
 func (x *RowFailure) Reset() {
 	*x = RowFailure{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1460,7 @@ func (x *RowFailure) String() string {
 func (*RowFailure) ProtoMessage() {}
 
 func (x *RowFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1473,7 @@ func (x *RowFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowFailure.ProtoReflect.Descriptor instead.
 func (*RowFailure) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{14}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RowFailure) GetRow() uint32 {
@@ -1023,20 +1522,56 @@ const file_deliver_engine_v1_engine_proto_rawDesc = "" +
 	"\x0fInspectResponse\x12\x18\n" +
 	"\adataset\x18\x01 \x01(\tR\adataset\x127\n" +
 	"\bposition\x18\x02 \x01(\v2\x1b.deliver.engine.v1.PositionR\bposition\x12?\n" +
-	"\vdiagnostics\x18\x03 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\"3\n" +
+	"\vdiagnostics\x18\x03 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\"\x89\x01\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06schema\x18\x02 \x01(\fR\x06schema\"R\n" +
+	"\x06schema\x18\x02 \x01(\fR\x06schema\x12\x16\n" +
+	"\x06filter\x18\x03 \x01(\tR\x06filter\x12<\n" +
+	"\n" +
+	"parameters\x18\x04 \x03(\v2\x1c.deliver.engine.v1.ParameterR\n" +
+	"parameters\"t\n" +
+	"\tParameter\x12\x14\n" +
+	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12\x1a\n" +
+	"\ainteger\x18\x02 \x01(\x03H\x00R\ainteger\x12\x14\n" +
+	"\x04real\x18\x03 \x01(\x01H\x00R\x04real\x12\x16\n" +
+	"\x05truth\x18\x04 \x01(\bH\x00R\x05truthB\a\n" +
+	"\x05value\"R\n" +
 	"\x0ePrepareRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12.\n" +
 	"\x05table\x18\x02 \x01(\v2\x18.deliver.engine.v1.TableR\x05table\"\x7f\n" +
 	"\x0fPrepareResponse\x12+\n" +
 	"\x04plan\x18\x01 \x01(\v2\x17.deliver.engine.v1.PlanR\x04plan\x12?\n" +
-	"\vdiagnostics\x18\x02 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\"\x85\x01\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\"\xb4\x01\n" +
 	"\x04Plan\x12#\n" +
 	"\rinput_columns\x18\x01 \x03(\tR\finputColumns\x123\n" +
 	"\aoutputs\x18\x02 \x03(\v2\x19.deliver.engine.v1.OutputR\aoutputs\x12#\n" +
-	"\routput_schema\x18\x03 \x01(\fR\foutputSchema\"\x8c\x02\n" +
+	"\routput_schema\x18\x03 \x01(\fR\foutputSchema\x12-\n" +
+	"\x04keys\x18\x04 \x03(\v2\x19.deliver.engine.v1.KeyUseR\x04keys\"U\n" +
+	"\x06KeyUse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x127\n" +
+	"\bposition\x18\x02 \x01(\v2\x1b.deliver.engine.v1.PositionR\bposition\"1\n" +
+	"\x03Key\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\"\xbf\x01\n" +
+	"\rTraceResponse\x122\n" +
+	"\x06fields\x18\x01 \x03(\v2\x1a.deliver.engine.v1.LineageR\x06fields\x129\n" +
+	"\n" +
+	"conditions\x18\x02 \x03(\v2\x19.deliver.engine.v1.OriginR\n" +
+	"conditions\x12?\n" +
+	"\vdiagnostics\x18\x03 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\"R\n" +
+	"\aLineage\x12\x12\n" +
+	"\x04name\x18\x01 \x03(\tR\x04name\x123\n" +
+	"\aorigins\x18\x02 \x03(\v2\x19.deliver.engine.v1.OriginR\aorigins\"r\n" +
+	"\x06Origin\x12\x16\n" +
+	"\x06column\x18\x01 \x01(\tR\x06column\x12\x12\n" +
+	"\x04path\x18\x02 \x03(\tR\x04path\x12<\n" +
+	"\n" +
+	"operations\x18\x03 \x03(\v2\x1c.deliver.engine.v1.OperationR\n" +
+	"operations\"l\n" +
+	"\tOperation\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x12constant_arguments\x18\x02 \x01(\bR\x11constantArguments\x12\x1c\n" +
+	"\targuments\x18\x03 \x03(\tR\targuments\"\x8c\x02\n" +
 	"\x06Output\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\ftable_column\x18\x02 \x01(\tH\x00R\vtableColumn\x12#\n" +
@@ -1051,10 +1586,11 @@ const file_deliver_engine_v1_engine_proto_rawDesc = "" +
 	"\x06fields\x18\x01 \x03(\v2\x19.deliver.engine.v1.OutputR\x06fields\"(\n" +
 	"\n" +
 	"Undeclared\x12\x1a\n" +
-	"\bshadowed\x18\x01 \x03(\tR\bshadowed\"U\n" +
+	"\bshadowed\x18\x01 \x03(\tR\bshadowed\"\x81\x01\n" +
 	"\rStreamOptions\x12.\n" +
 	"\x05table\x18\x01 \x01(\v2\x18.deliver.engine.v1.TableR\x05table\x12\x14\n" +
-	"\x05label\x18\x02 \x01(\tR\x05label\"H\n" +
+	"\x05label\x18\x02 \x01(\tR\x05label\x12*\n" +
+	"\x04keys\x18\b \x03(\v2\x16.deliver.engine.v1.KeyR\x04keys\"H\n" +
 	"\fBatchContext\x12$\n" +
 	"\x0enow_unix_nanos\x18\x01 \x01(\x03R\fnowUnixNanos\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\"\x8f\x01\n" +
@@ -1091,7 +1627,7 @@ func file_deliver_engine_v1_engine_proto_rawDescGZIP() []byte {
 }
 
 var file_deliver_engine_v1_engine_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_deliver_engine_v1_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_deliver_engine_v1_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_deliver_engine_v1_engine_proto_goTypes = []any{
 	(FailureClass)(0),       // 0: deliver.engine.v1.FailureClass
 	(*Position)(nil),        // 1: deliver.engine.v1.Position
@@ -1099,37 +1635,53 @@ var file_deliver_engine_v1_engine_proto_goTypes = []any{
 	(*InspectRequest)(nil),  // 3: deliver.engine.v1.InspectRequest
 	(*InspectResponse)(nil), // 4: deliver.engine.v1.InspectResponse
 	(*Table)(nil),           // 5: deliver.engine.v1.Table
-	(*PrepareRequest)(nil),  // 6: deliver.engine.v1.PrepareRequest
-	(*PrepareResponse)(nil), // 7: deliver.engine.v1.PrepareResponse
-	(*Plan)(nil),            // 8: deliver.engine.v1.Plan
-	(*Output)(nil),          // 9: deliver.engine.v1.Output
-	(*Object)(nil),          // 10: deliver.engine.v1.Object
-	(*Undeclared)(nil),      // 11: deliver.engine.v1.Undeclared
-	(*StreamOptions)(nil),   // 12: deliver.engine.v1.StreamOptions
-	(*BatchContext)(nil),    // 13: deliver.engine.v1.BatchContext
-	(*BatchReport)(nil),     // 14: deliver.engine.v1.BatchReport
-	(*RowFailure)(nil),      // 15: deliver.engine.v1.RowFailure
+	(*Parameter)(nil),       // 6: deliver.engine.v1.Parameter
+	(*PrepareRequest)(nil),  // 7: deliver.engine.v1.PrepareRequest
+	(*PrepareResponse)(nil), // 8: deliver.engine.v1.PrepareResponse
+	(*Plan)(nil),            // 9: deliver.engine.v1.Plan
+	(*KeyUse)(nil),          // 10: deliver.engine.v1.KeyUse
+	(*Key)(nil),             // 11: deliver.engine.v1.Key
+	(*TraceResponse)(nil),   // 12: deliver.engine.v1.TraceResponse
+	(*Lineage)(nil),         // 13: deliver.engine.v1.Lineage
+	(*Origin)(nil),          // 14: deliver.engine.v1.Origin
+	(*Operation)(nil),       // 15: deliver.engine.v1.Operation
+	(*Output)(nil),          // 16: deliver.engine.v1.Output
+	(*Object)(nil),          // 17: deliver.engine.v1.Object
+	(*Undeclared)(nil),      // 18: deliver.engine.v1.Undeclared
+	(*StreamOptions)(nil),   // 19: deliver.engine.v1.StreamOptions
+	(*BatchContext)(nil),    // 20: deliver.engine.v1.BatchContext
+	(*BatchReport)(nil),     // 21: deliver.engine.v1.BatchReport
+	(*RowFailure)(nil),      // 22: deliver.engine.v1.RowFailure
 }
 var file_deliver_engine_v1_engine_proto_depIdxs = []int32{
 	1,  // 0: deliver.engine.v1.Diagnostic.position:type_name -> deliver.engine.v1.Position
 	1,  // 1: deliver.engine.v1.InspectResponse.position:type_name -> deliver.engine.v1.Position
 	2,  // 2: deliver.engine.v1.InspectResponse.diagnostics:type_name -> deliver.engine.v1.Diagnostic
-	5,  // 3: deliver.engine.v1.PrepareRequest.table:type_name -> deliver.engine.v1.Table
-	8,  // 4: deliver.engine.v1.PrepareResponse.plan:type_name -> deliver.engine.v1.Plan
-	2,  // 5: deliver.engine.v1.PrepareResponse.diagnostics:type_name -> deliver.engine.v1.Diagnostic
-	9,  // 6: deliver.engine.v1.Plan.outputs:type_name -> deliver.engine.v1.Output
-	10, // 7: deliver.engine.v1.Output.object:type_name -> deliver.engine.v1.Object
-	11, // 8: deliver.engine.v1.Output.undeclared:type_name -> deliver.engine.v1.Undeclared
-	9,  // 9: deliver.engine.v1.Object.fields:type_name -> deliver.engine.v1.Output
-	5,  // 10: deliver.engine.v1.StreamOptions.table:type_name -> deliver.engine.v1.Table
-	15, // 11: deliver.engine.v1.BatchReport.failures:type_name -> deliver.engine.v1.RowFailure
-	0,  // 12: deliver.engine.v1.RowFailure.class:type_name -> deliver.engine.v1.FailureClass
-	1,  // 13: deliver.engine.v1.RowFailure.position:type_name -> deliver.engine.v1.Position
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	6,  // 3: deliver.engine.v1.Table.parameters:type_name -> deliver.engine.v1.Parameter
+	5,  // 4: deliver.engine.v1.PrepareRequest.table:type_name -> deliver.engine.v1.Table
+	9,  // 5: deliver.engine.v1.PrepareResponse.plan:type_name -> deliver.engine.v1.Plan
+	2,  // 6: deliver.engine.v1.PrepareResponse.diagnostics:type_name -> deliver.engine.v1.Diagnostic
+	16, // 7: deliver.engine.v1.Plan.outputs:type_name -> deliver.engine.v1.Output
+	10, // 8: deliver.engine.v1.Plan.keys:type_name -> deliver.engine.v1.KeyUse
+	1,  // 9: deliver.engine.v1.KeyUse.position:type_name -> deliver.engine.v1.Position
+	13, // 10: deliver.engine.v1.TraceResponse.fields:type_name -> deliver.engine.v1.Lineage
+	14, // 11: deliver.engine.v1.TraceResponse.conditions:type_name -> deliver.engine.v1.Origin
+	2,  // 12: deliver.engine.v1.TraceResponse.diagnostics:type_name -> deliver.engine.v1.Diagnostic
+	14, // 13: deliver.engine.v1.Lineage.origins:type_name -> deliver.engine.v1.Origin
+	15, // 14: deliver.engine.v1.Origin.operations:type_name -> deliver.engine.v1.Operation
+	17, // 15: deliver.engine.v1.Output.object:type_name -> deliver.engine.v1.Object
+	18, // 16: deliver.engine.v1.Output.undeclared:type_name -> deliver.engine.v1.Undeclared
+	16, // 17: deliver.engine.v1.Object.fields:type_name -> deliver.engine.v1.Output
+	5,  // 18: deliver.engine.v1.StreamOptions.table:type_name -> deliver.engine.v1.Table
+	11, // 19: deliver.engine.v1.StreamOptions.keys:type_name -> deliver.engine.v1.Key
+	22, // 20: deliver.engine.v1.BatchReport.failures:type_name -> deliver.engine.v1.RowFailure
+	0,  // 21: deliver.engine.v1.RowFailure.class:type_name -> deliver.engine.v1.FailureClass
+	1,  // 22: deliver.engine.v1.RowFailure.position:type_name -> deliver.engine.v1.Position
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_deliver_engine_v1_engine_proto_init() }
@@ -1137,7 +1689,13 @@ func file_deliver_engine_v1_engine_proto_init() {
 	if File_deliver_engine_v1_engine_proto != nil {
 		return
 	}
-	file_deliver_engine_v1_engine_proto_msgTypes[8].OneofWrappers = []any{
+	file_deliver_engine_v1_engine_proto_msgTypes[5].OneofWrappers = []any{
+		(*Parameter_Text)(nil),
+		(*Parameter_Integer)(nil),
+		(*Parameter_Real)(nil),
+		(*Parameter_Truth)(nil),
+	}
+	file_deliver_engine_v1_engine_proto_msgTypes[15].OneofWrappers = []any{
 		(*Output_TableColumn)(nil),
 		(*Output_ReplyColumn)(nil),
 		(*Output_Object)(nil),
@@ -1149,7 +1707,7 @@ func file_deliver_engine_v1_engine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_deliver_engine_v1_engine_proto_rawDesc), len(file_deliver_engine_v1_engine_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
