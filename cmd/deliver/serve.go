@@ -59,6 +59,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.DataDir, "data", "deliver-data", "the `folder` for the log and the store")
 	flags.StringVar(&c.HTTP.Listen, "listen", "127.0.0.1:8080", "the `address` to serve on")
 	flags.StringVar(&c.FileRoot, "file-root", "", "allow file:// destinations under this `folder`")
+	flags.StringVar(&c.DestinationCerts, "destination-certs", "", "let destinations name certificates and keys under this `folder`")
 	f.specs.register(flags)
 	flags.StringVar(&c.Bucket, "bucket", "", "a folder, or an s3:// or r2:// `URL`, for SQL text and held records (default: $DELIVER_BUCKET, else in the data folder)")
 	flags.StringVar(&c.HTTP.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")

@@ -18,6 +18,7 @@ type Batch struct {
 	// Origin is 128 bits, in hex, that identify the whole part and its content.
 	Origin string
 	// Spans say which of the part's rows these are: each from its first number up to its second.
+	// Both are empty in a batch that is no piece of a part.
 	Spans [][2]int
 	// Start and End bound the rows' arrival times. They name the object.
 	Start, End time.Time
@@ -42,8 +43,11 @@ func (b Batch) Rows() int {
 
 // Places returns each row's number in the part.
 func (b Batch) Places() []int {
-	places := make([]int, 0, b.Rows())
-	for _, span := range b.Spans {
+	places, spans := make([]int, 0, b.Rows()), b.Spans
+	if spans == nil {
+		spans = [][2]int{{0, b.Rows()}}
+	}
+	for _, span := range spans {
 		for row := span[0]; row < span[1]; row++ {
 			places = append(places, row)
 		}

@@ -22,8 +22,9 @@ func TestGuard(t *testing.T) {
 		"127.0.0.1": false, "::1": false, "10.0.0.1": false, "fd00::1": false, "192.0.2.1": false, "64:ff9b::c000:201": false,
 	} {
 		onDial, onParse := checkDial("tcp", net.JoinHostPort(host, "80"), nil), CheckHost(host)
-		if (onDial != nil) != refused || (onParse != nil) != refused {
-			t.Errorf("%s: on dialling %v, on parsing %v; want refused: %v", host, onDial, onParse, refused)
+		_, onTunnel := checkTunnel(t.Context(), nil, net.JoinHostPort(host, "443"))
+		if (onTunnel != nil) != refused || (onDial != nil) != refused || (onParse != nil) != refused {
+			t.Errorf("%s: on dialling %v, on parsing %v, by a proxy %v; want refused: %v", host, onDial, onParse, onTunnel, refused)
 		}
 	}
 	if !describe(&net.OpError{Op: "dial", Err: errForbidden}).Misconfigured {

@@ -35,6 +35,8 @@ type Config struct {
 	Bucket string
 	// FileRoot is where file:// destinations may lie. If it is empty they are refused.
 	FileRoot string
+	// DestinationCerts is the folder whose certificates and keys a destination_conf may name.
+	DestinationCerts string
 	// AdminToken defaults to the one stored in DataDir, which the first start makes.
 	AdminToken string
 	// ShutdownTimeout bounds the draining of requests and jobs.
@@ -147,7 +149,9 @@ func (s *service) sharedEngine(purpose string) *engine.Supervisor {
 	return supervisor
 }
 
-func (s *service) destinations() conf.Options { return conf.Options{FileRoot: s.FileRoot} }
+func (s *service) destinations() conf.Options {
+	return conf.Options{FileRoot: s.FileRoot, TLSDir: s.DestinationCerts}
+}
 
 func (s *service) startJobs(ctx context.Context) error {
 	s.Upload.Logger, s.Upload.Registerer = s.Logger, s.metrics

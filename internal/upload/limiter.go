@@ -40,6 +40,13 @@ func (l *limiter) acquire(ctx context.Context, job int64) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	return l.wait(ctx, job, false)
+}
+
+// requeue gives up a slot and waits for one again, ahead of the job's other callers.
+func (l *limiter) requeue(ctx context.Context, job int64) error { return l.wait(ctx, job, true) }
+
+func (l *limiter) wait(ctx context.Context, job int64, again bool) error {
 	granted := make(chan struct{})
 	l.mu.Lock()
 	i := slices.IndexFunc(l.waiting, func(q *queue) bool { return q.job == job })
@@ -47,8 +54,13 @@ func (l *limiter) acquire(ctx context.Context, job int64) error {
 		i, l.waiting = len(l.waiting), append(l.waiting, &queue{job: job})
 	}
 	q := l.waiting[i]
-	q.callers = append(q.callers, granted)
-	l.grant()
+	if again {
+		q.callers = slices.Insert(q.callers, 0, granted)
+		l.free(job)
+	} else {
+		q.callers = append(q.callers, granted)
+		l.grant()
+	}
 	l.mu.Unlock()
 
 	select {

@@ -41,7 +41,7 @@ func (s *Slot) Send(ctx context.Context, part Part, progress *Progress) (Result,
 			d.halve(d.Suspect[last])
 			d.Suspect = d.Suspect[:last]
 		}
-		if err := d.sendNext(ctx); err != nil {
+		if err := d.sendNext(ctx); err != nil && !d.takeAnotherTurn(ctx, err) {
 			return Result{}, err
 		}
 		// Pending rows get their turn first: they may be the ones that pass.
@@ -69,6 +69,9 @@ type delivery struct {
 	*Progress
 	cutter *cutter
 	info   destination.Info
+	// crowded is set if the last request had others beside it, and turns counts those repeated for that.
+	crowded bool
+	turns   int
 }
 
 func (d *delivery) startOver() {
@@ -96,6 +99,7 @@ func (d *delivery) halve(p piece) {
 // sendNext settles the first pending piece, or leaves what remains of it first in line.
 func (d *delivery) sendNext(ctx context.Context) error {
 	p := d.Pending[0]
+	d.crowded = false
 	batch, err := d.cutter.batch(p, d.info.ExactlyOnce)
 	if err != nil {
 		return err
@@ -130,7 +134,7 @@ func (d *delivery) sendNext(ctx context.Context) error {
 
 func (d *delivery) accept(rows int, sent destination.Sent) {
 	if rows > 0 {
-		d.Accepted += rows
+		d.Accepted, d.turns = d.Accepted+rows, 0
 		d.Result.Sent = append(d.Result.Sent, sent)
 	}
 }
@@ -196,6 +200,7 @@ func (d *delivery) request(ctx context.Context, batch destination.Batch) (destin
 	if pause != nil {
 		return destination.Sent{}, pause
 	}
+	d.crowded = start.inUse > 1
 	sent, err := d.dest.Send(ctx, batch)
 	took := time.Since(start.at)
 	var failure *destination.Error

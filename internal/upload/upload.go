@@ -1,7 +1,8 @@
 // Package upload delivers a job's parts to destinations: it splits what is too large, narrows
 // refusals down to rows, and adapts the concurrency of each destination, shared by its jobs.
 //
-// It never waits to retry. For each part a job keeps one Progress and one Backoff, and repeats:
+// It waits to retry only briefly, when its own requests crowd each other. For each part a job
+// keeps one Progress and one Backoff, and repeats:
 //
 //	slot, err := uploader.Acquire(ctx, dest, job) // before it spends memory
 //	part := ...                                   // transform, the same way if an attempt may have arrived

@@ -1,6 +1,7 @@
 package httppost
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func prepareBulk(e *endpoint) error {
 
 // frameBulk names each document by its place in the part, which no split or retry changes.
 func frameBulk(dst []byte, b destination.Batch) []byte {
-	action, places := `{"create":{"_id":"`+b.Origin+"-", b.Places()
+	action, places := `{"create":{"_id":"`+cmp.Or(b.Origin, b.ID())+"-", b.Places()
 	for i, row := range b.Lines() {
 		dst = append(strconv.AppendInt(append(dst, action...), int64(places[i]), 10), "\"}}\n"...)
 		dst = appendStamped(dst, row.Text, `"@timestamp"`, func(dst []byte) []byte {

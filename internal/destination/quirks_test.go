@@ -38,7 +38,7 @@ func TestALargePartStaysWithinEveryLimit(t *testing.T) {
 			return text[(i-1500)*4800:][:4800]
 		})
 		tr.succeeds()
-	}, fakeServices)
+	}, fakeServices, realServices)
 }
 
 func TestRecordsThatWouldBeCutAreHeldUnsent(t *testing.T) {
@@ -94,7 +94,7 @@ func TestEventsOutOfOrderByHours(t *testing.T) {
 			tr.times[i] -= int64(i%7) * int64(time.Hour)
 		}
 		tr.succeeds()
-	}, fakeServices)
+	}, fakeServices, realServices)
 }
 
 func TestAnEventWithNoTimeTakesItsArrival(t *testing.T) {
@@ -233,4 +233,25 @@ func TestOtherRowsUnderTheSameKeyAreKept(t *testing.T) {
 			tr.Errorf("got %v and %d events, want 600", err, len(tr.events()))
 		}
 	}, only("elasticsearch", "clickhouse"))
+}
+
+func TestKinesisAssumesARole(t *testing.T) {
+	run(t, func(tr *trial) {
+		sts := newGate(tr.T, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.FormValue("RoleArn") != "arn:aws:iam::1:role/logs" || r.FormValue("ExternalId") != secret {
+				tr.Errorf("got %v", r.Form)
+			}
+			fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>id-%s</AccessKeyId>
+				<SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>
+				</Credentials></AssumeRoleResult></AssumeRoleResponse>`, secret)
+		}))
+		tr.conf = strings.Replace(tr.conf, "=id-", "=caller-", 1) +
+			"&sts-assume-role-arn=arn:aws:iam::1:role/logs&sts-external-id=" + secret + "&sts-endpoint=" + sts.url
+		tr.connect(nil)
+		sts.set(reply(http.StatusForbidden, "AccessDenied"))
+		tr.fails(destination.Setup, false)
+		sts.set(nil)
+		tr.connect(nil) // as a job does after a failure; the SDK remembers a denial
+		tr.succeeds()
+	}, only("kinesis"))
 }
