@@ -19,6 +19,7 @@ type delivery struct {
 	sent        []destination.Sent
 	refused     []heldRecord // in order, each record once
 	refusedRows int64
+	droppedRows int64 // rejected, but the destination did not say which
 }
 
 // dispatch waits for room at the destination, and leaves the slice to be delivered. It is not
@@ -129,6 +130,7 @@ func (a *attempt) partKey(d *draft, part int) string {
 func (r *delivery) add(chunks []*chunk, result upload.Result) {
 	r.sent = append(r.sent, result.Sent...)
 	r.refusedRows += int64(len(result.Refused))
+	r.droppedRows += int64(result.Dropped)
 	firstRow := 0
 	for _, refusal := range result.Refused {
 		for refusal.Row >= firstRow+chunks[0].block.Rows {

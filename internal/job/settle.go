@@ -11,6 +11,9 @@ import (
 	"github.com/deliver-logs/deliver/internal/stream"
 )
 
+// causeRejected is for records that a destination rejected without saying which.
+const causeRejected = "destination"
+
 // settle stores a delivered slice's held records, and then commits it.
 //
 // A record that may not be held, but whose neighbours have already left, is cut out of the slice.
@@ -64,7 +67,7 @@ func (a *attempt) settle(d *draft, result delivery) (stream.Position, error) {
 func (a *attempt) observe(outcome *store.Outcome, committed bool) {
 	a.m.observer.settled(a.job.ID, outcome.Ledger)
 	if l := outcome.Ledger; l.Lost+l.Discarded > 0 {
-		a.log.Error("records were gone before the job read them", "lost", l.Lost, "past_retention", l.Discarded)
+		a.log.Error("records were lost, or gone before the job read them", "lost", l.Lost, "past_retention", l.Discarded)
 	}
 	if committed && !outcome.Complete.IsZero() {
 		a.advanced.Store(true)
@@ -147,7 +150,7 @@ func (a *attempt) addOutput(pieces []store.Slice, d *draft, result delivery) {
 	if len(result.sent) == 0 {
 		return
 	}
-	l.Rows, l.BytesOut = d.rows-result.refusedRows, d.bytes
+	l.Rows, l.BytesOut = d.rows-result.refusedRows-result.droppedRows, d.bytes
 	outcome.Receipt = &store.Receipt{
 		Run: a.key.ID, Kind: a.kind, Partition: a.key.Partition,
 		Start:       store.Bound{Offset: d.Start.Offset, Index: d.Start.Index, Arrival: d.Recipe.FirstArrival},
@@ -157,8 +160,15 @@ func (a *attempt) addOutput(pieces []store.Slice, d *draft, result delivery) {
 		Destination: a.dest.Info().Name,
 		Rows:        l.Rows, Bytes: l.BytesOut,
 	}
+	dropped := result.droppedRows
 	for _, piece := range pieces {
-		outcome.Receipt.Records += piece.Outcome.Ledger.Delivered
+		// Which records those rows came from is unknown, so each counts as one.
+		ledger := &piece.Outcome.Ledger
+		if n := min(dropped, ledger.Delivered); n > 0 {
+			ledger.Read, ledger.Delivered, dropped = ledger.Read-n, ledger.Delivered-n, dropped-n
+			ledger.Lose(causeRejected, n)
+		}
+		outcome.Receipt.Records += ledger.Delivered
 	}
 	for _, sent := range result.sent {
 		outcome.Receipt.Objects = append(outcome.Receipt.Objects, store.ReceiptObject(sent))
