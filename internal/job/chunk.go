@@ -5,8 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/deliver-logs/deliver/internal/destination"
-	"github.com/deliver-logs/deliver/internal/encode"
+	"github.com/deliver-logs/deliver/internal/output"
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
@@ -23,7 +22,7 @@ var errEnough = errors.New("enough output")
 type chunk struct {
 	batch   *batch
 	records interval
-	block   destination.Block
+	block   output.Packed
 	sources []int32 // each row's record, as an index into the batch
 	held    []heldRecord
 	// notes has the counts that cannot be traced to a record. An Output's first chunk gets them all.
@@ -43,21 +42,15 @@ type heldRecord struct {
 func (c *chunk) recordOf(row int) int64 { return c.batch.records().from + int64(c.sources[row]) }
 
 func (c *chunk) memory() int64 {
-	return int64(256 + len(c.block.Deflate) + 4*len(c.sources) + 128*len(c.held))
+	return int64(256 + c.block.Memory() + 4*len(c.sources) + 128*len(c.held))
 }
 
 // keepBefore drops a record and all that follow it, and the notes, which count some of them.
-func (c *chunk) keepBefore(record int64) error {
+func (c *chunk) keepBefore(record int64, packer *output.Packer) (err error) {
 	rows, _ := slices.BinarySearch(c.sources, int32(record-c.batch.records().from))
 	c.records.to, c.sources, c.notes = record, c.sources[:rows], transform.Counts{}
 	c.held = slices.DeleteFunc(c.held, func(h heldRecord) bool { return h.record >= record })
-	if rows == c.block.Rows {
-		return nil
-	}
-	data, err := c.block.Inflate(nil)
-	if err == nil {
-		c.block = compress(data[:linesEnd(data, rows)], rows)
-	}
+	c.block, err = packer.Cut(c.block, 0, rows)
 	return err
 }
 
@@ -70,24 +63,11 @@ func linesEnd(data []byte, n int) int {
 	return end
 }
 
-// compress returns a block in memory of its own, and of its exact size, as it may wait long for a destination.
-func compress(data []byte, rows int) destination.Block {
-	if rows == 0 {
-		return destination.Block{}
-	}
-	scratch := borrow(len(data) / 4)
-	defer giveBack(scratch)
-	block := encode.Compress(*scratch, data)
-	block.Deflate = bytes.Clone(block.Deflate)
-	return destination.Block{Block: block, Rows: rows}
-}
-
 // A chunker compresses a batch's Outputs as they are emitted. It starts a chunk at the first record
 // that it keeps, so the records of a recorded slice give the same chunks as they did at first.
 type chunker struct {
+	*pass
 	batch  *batch
-	limits limits
-	keep   interval
 	next   int64 // the first record of the next Output
 	chunks []*chunk
 	memory int64
@@ -168,7 +148,7 @@ func (k *chunker) offset(row int) int {
 }
 
 func (k *chunker) fits(from, to int) bool {
-	return k.limits.allow(int64(to-from), int64(k.offset(to)-k.offset(from)))
+	return k.pass.fits(int64(to-from), int64(k.offset(to)-k.offset(from)))
 }
 
 func (k *chunker) hold(record int64, size int, field, reason string) {
@@ -182,7 +162,7 @@ func (k *chunker) begin(record int64, row int) {
 func (k *chunker) finish(record int64, row int) {
 	c := k.open
 	c.records.to = record
-	c.block = compress(k.out.Data[k.offset(k.firstRow):k.offset(row)], row-k.firstRow)
+	c.block = k.packer.Pack(k.out, k.firstRow, row)
 	c.sources = slices.Clone(k.out.Sources[k.firstRow:row])
 	if c.records.count() > 0 || c.continues {
 		c.notes, k.notes = k.notes, transform.Counts{}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/destination"
+	"github.com/deliver-logs/deliver/internal/output"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
 	"github.com/deliver-logs/deliver/internal/upload"
@@ -59,10 +60,12 @@ func (a *attempt) send(slot *upload.Slot, d *draft) (delivery, error) {
 
 	var result delivery
 	for i, chunks := range parts {
-		part := upload.Part{Key: a.partKey(d, i), Start: d.Recipe.FirstArrival, End: d.Recipe.LastArrival, SaveProgress: record}
-		for _, c := range chunks {
-			part.Blocks = append(part.Blocks, c.block)
+		rows := make([]output.Packed, len(chunks))
+		for i, c := range chunks {
+			rows[i] = c.block
 		}
+		part := d.pass.packer.Part(rows)
+		part.Key, part.Start, part.End, part.SaveProgress = a.partKey(d, i), d.Recipe.FirstArrival, d.Recipe.LastArrival, record
 		began := time.Now()
 		sent, err := slot.Send(a.sending, part, &d.progress[i])
 		a.m.observer.uploaded(a.sending, a.job.ID, time.Since(began), sent.Sent, err)
@@ -81,7 +84,7 @@ func (d *draft) describeParts(parts [][]*chunk) error {
 	for i, chunks := range parts {
 		for _, c := range chunks {
 			described[i].Rows += int64(c.block.Rows)
-			described[i].CompressedBytes += int64(len(c.block.Deflate))
+			described[i].CompressedBytes += int64(c.block.Memory())
 		}
 		if earlier := d.Recipe.Parts; i < len(earlier) && len(earlier[i].Progress) > 0 {
 			if err := json.Unmarshal(earlier[i].Progress, &d.progress[i]); err != nil {

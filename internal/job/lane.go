@@ -10,6 +10,7 @@ import (
 
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/engine"
+	"github.com/deliver-logs/deliver/internal/output"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/transform"
 	"github.com/deliver-logs/deliver/internal/upload"
@@ -45,7 +46,7 @@ type lane struct {
 	backoff     upload.Backoff
 	damaged     damage
 	dest        destination.Destination
-	transformer *transform.Transformer // for the lane's revision; compiled on first use
+	transformer *output.Output // for the lane's revision; compiled on first use
 	isolated    *engine.Supervisor
 	crashes     []time.Time
 }
@@ -103,6 +104,8 @@ func (l *lane) run() {
 			return
 		case errors.Is(err, errRestart):
 			continue
+		case errors.Is(err, transform.ErrColumnsChanged):
+			l.dropTransformer()
 		}
 		l.failures++
 		l.dest = nil // opened anew, since a folder's links may be what gets mended
@@ -161,16 +164,16 @@ func (l *lane) swapState(from, to store.JobState) error {
 }
 
 // transformerFor returns the transformer of a revision, and what to call when done with it.
-func (l *lane) transformerFor(ctx context.Context, job store.Job) (t *transform.Transformer, done func(), err error) {
+func (l *lane) transformerFor(ctx context.Context, job store.Job) (t *output.Output, done func(), err error) {
 	on := cmp.Or(l.isolated, l.m.cfg.Engine)
 	if !deliversAlike(job, l.job) {
-		if t, err = l.m.compile(ctx, job, on); err != nil {
+		if t, err = l.m.compile(ctx, job, on, l.dest.Info()); err != nil {
 			return nil, nil, err
 		}
 		return t, t.Close, nil
 	}
 	if l.transformer == nil {
-		l.transformer, err = l.m.compile(ctx, job, on)
+		l.transformer, err = l.m.compile(ctx, job, on, l.dest.Info())
 	}
 	return l.transformer, func() {}, err
 }

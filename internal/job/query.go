@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
-	"github.com/deliver-logs/deliver/internal/encode"
+	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/engine"
+	"github.com/deliver-logs/deliver/internal/output"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/transform"
 )
@@ -21,52 +21,38 @@ const (
 	maxIsolated = 4
 )
 
-// compile prepares what a revision of a job does to its records. Only a revision with neither
-// a transformer nor output options passes them on raw.
-func (m *Manager) compile(ctx context.Context, job store.Job, on *engine.Supervisor) (*transform.Transformer, error) {
-	ds, err := m.cfg.Datasets.Lookup(job.Dataset)
+// compile prepares what a revision of a job does to its records, for a destination.
+func (m *Manager) compile(ctx context.Context, job store.Job, on *engine.Supervisor, to destination.Info) (*output.Output, error) {
+	datasets, err := m.store.DatasetsOf(ctx, job, m.cfg.Datasets)
 	if err != nil {
 		return nil, err
 	}
-	hasTransformer := job.TransformerID != 0 || job.VersionID != 0
-	if !hasTransformer && job.OutputOptions == nil {
-		return transform.Archive(ds), nil
-	}
-	options := cmp.Or(job.OutputOptions, &store.OutputOptions{})
-	config := transform.Config{Engine: on, Datasets: m.cfg.Datasets, SQL: selectFields(ds.Name, options.FieldNames)}
-	if config.TimeFormat, err = encode.ParseTimeFormat(cmp.Or(options.TimestampFormat, "unixnano")); err != nil {
+	ds, err := datasets.Lookup(job.Dataset)
+	if err != nil {
 		return nil, err
 	}
-	if hasTransformer {
-		if config.SQL, err = m.store.SQL(ctx, job.VersionID); err != nil {
-			return nil, fmt.Errorf("load the transformer's SQL: %w", err)
+	query := transform.Config{Engine: on, Datasets: datasets, Label: fmt.Sprint("job ", job.ID)}
+	if job.TransformerID != 0 || job.VersionID != 0 {
+		// No SQL would mean no transformer, and raw records.
+		if query.SQL, err = m.store.SQL(ctx, job.VersionID); err != nil || query.SQL == "" {
+			return nil, fmt.Errorf("load the transformer's SQL: %w", cmp.Or(err, store.ErrNotFound))
 		}
 	}
-	t, err := transform.Compile(ctx, config)
+	out, err := output.Compile(ctx, output.Job{
+		Query: query, Dataset: ds, Destination: to,
+		Filter: job.Filter, Options: job.OutputOptions, LogpullOptions: job.LogpullOptions, MaxUploadBytes: job.MaxUploadBytes,
+	})
 	if invalid, ok := errors.AsType[*engine.SQLError](err); ok && len(invalid.Diagnostics) > 0 {
 		// The whole error quotes a line of the SQL, which may have a salt in it.
 		return nil, fmt.Errorf("the job's SQL is no longer valid: %s", invalid.Diagnostics[0].Message)
 	} else if err != nil {
-		return nil, fmt.Errorf("prepare the job's SQL: %w", err)
+		return nil, fmt.Errorf("prepare the job's output: %w", err)
 	}
-	if name := t.Dataset().Name; name != ds.Name {
-		t.Close()
+	if name := out.Dataset().Name; name != ds.Name {
+		out.Close()
 		return nil, &store.DatasetMismatchError{JobDataset: ds.Name, TransformerDataset: name}
 	}
-	return t, nil
-}
-
-// selectFields is the query for output_options.field_names. No names means all.
-func selectFields(dataset string, names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = quoteName(name)
-	}
-	return "SELECT " + cmp.Or(strings.Join(quoted, ", "), "*") + " FROM " + quoteName(dataset)
-}
-
-func quoteName(name string) string {
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return out, nil
 }
 
 // engines are the extra engine processes, each kept while a run uses it.

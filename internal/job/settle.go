@@ -150,7 +150,7 @@ func (a *attempt) addOutput(pieces []store.Slice, d *draft, result delivery) {
 	if len(result.sent) == 0 {
 		return
 	}
-	l.Rows, l.BytesOut = d.rows-result.refusedRows-result.droppedRows, d.bytes
+	l.Rows, l.BytesOut = d.rows-result.refusedRows-result.droppedRows, d.bytes+int64(len(result.sent))*d.pass.packer.Overhead()
 	outcome.Receipt = &store.Receipt{
 		Run: a.key.ID, Kind: a.kind, Partition: a.key.Partition,
 		Start:       store.Bound{Offset: d.Start.Offset, Index: d.Start.Index, Arrival: d.Recipe.FirstArrival},

@@ -28,7 +28,7 @@ type draft struct {
 func (d *draft) add(c *chunk) {
 	d.chunks = append(d.chunks, c)
 	d.rows += int64(c.block.Rows)
-	d.bytes += int64(c.block.Size)
+	d.bytes += c.block.Weight
 	d.memory += c.memory()
 }
 
@@ -40,9 +40,9 @@ func (d *draft) parts() (parts [][]*chunk) {
 		if c.block.Rows == 0 {
 			continue
 		}
-		rows, bytes = rows+int64(c.block.Rows), bytes+int64(c.block.Size)
-		if len(parts) == 0 || !d.pass.limits.allow(rows, bytes) {
-			parts, rows, bytes = append(parts, nil), int64(c.block.Rows), int64(c.block.Size)
+		rows, bytes = rows+int64(c.block.Rows), bytes+c.block.Weight
+		if len(parts) == 0 || !d.pass.fits(rows, bytes) {
+			parts, rows, bytes = append(parts, nil), int64(c.block.Rows), c.block.Weight
 		}
 		parts[len(parts)-1] = append(parts[len(parts)-1], c)
 	}
@@ -96,7 +96,7 @@ func (a *attempt) slice(ctx context.Context, input []span) error {
 		}
 		refused, stop := a.admitHeld(ctx, c.held)
 		if stop != nil {
-			if err := c.keepBefore(c.held[refused].record); err != nil {
+			if err := c.keepBefore(c.held[refused].record, p.packer); err != nil {
 				return err
 			}
 		}
@@ -118,7 +118,7 @@ func (a *attempt) isFull(d *draft, next *chunk) bool {
 	if len(d.chunks) == 0 || d.chunks[len(d.chunks)-1].continues {
 		return false
 	}
-	return !a.limits.allow(d.rows+int64(next.block.Rows), d.bytes+int64(next.block.Size)) ||
+	return !d.pass.fits(d.rows+int64(next.block.Rows), d.bytes+next.block.Weight) ||
 		d.memory+next.memory() > min(maxSliceMemory, max(smallWork, a.m.resources.output.free()/4))
 }
 

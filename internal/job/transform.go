@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/jsontext"
+	"github.com/deliver-logs/deliver/internal/output"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/transform"
 )
@@ -23,7 +24,14 @@ type pass struct {
 	seed    uint64
 	limits  limits
 	keep    interval
+
+	// These are set before its first chunk.
+	packer *output.Packer
+	room   int64
 }
+
+// fits reports whether rows of a weight fit in one upload, with all that goes around them.
+func (p *pass) fits(rows, weight int64) bool { return rows <= p.limits.rows && weight <= p.room }
 
 // A transformed is a batch's result, once done is closed.
 type transformed struct {
@@ -44,6 +52,7 @@ func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] 
 			yield(nil, err)
 			return
 		}
+		p.packer, p.room = t.Packer, t.Room(p.limits.bytes)
 		crashes := t.EngineCrashes()
 		countCrashes := func() {
 			total := t.EngineCrashes()
@@ -63,7 +72,7 @@ func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] 
 
 		for waiting := p.batches; len(waiting)+len(started) > 0; {
 			for len(waiting) > 0 && len(started) < a.parallel() {
-				started = append(started, a.startBatch(ctx, p, t, waiting[0]))
+				started = append(started, a.startBatch(ctx, p, t.Transformer, waiting[0]))
 				waiting = waiting[1:]
 			}
 			result := started[0]
@@ -119,7 +128,7 @@ func (a *attempt) startBatch(ctx context.Context, p *pass, t *transform.Transfor
 	go func() {
 		defer close(result.done)
 		defer endTurn()
-		k := &chunker{batch: b, limits: p.limits, keep: p.keep, next: b.records().from}
+		k := &chunker{pass: p, batch: b, next: b.records().from}
 		result.err = a.transformBatch(ctx, p, t, k)
 		result.chunks, result.cutShort = k.chunks, !k.complete()
 		a.charge(k.memory)
