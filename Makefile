@@ -27,8 +27,8 @@ test: build
 	cargo test $(CARGO_FLAGS)
 	go test -count=1 ./...
 
-test-integration: build
-	scripts/test-integration
+test-integration: build $(VENV)/installed
+	DELIVER_TEST_PYTHON=$(VENV)/bin/python scripts/test-integration
 
 lint: $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	$(GOLANGCI_LINT) run ./...

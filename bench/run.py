@@ -9,7 +9,7 @@ from pathlib import Path
 import report
 from compare import DisagreementError
 from setting import CACHE, ROOT, Setting
-from suites import batch, files, jobs, memory, service, startup
+from suites import batch, concurrency, files, formats, jobs, memory, service, sidecar, startup
 
 SUITES: dict[str, Callable[[Setting], None]] = {
     "files": files.run,
@@ -18,6 +18,9 @@ SUITES: dict[str, Callable[[Setting], None]] = {
     "startup": startup.run,
     "service": service.run,
     "jobs": jobs.run,
+    "formats": formats.run,
+    "concurrency": concurrency.run,
+    "sidecar": sidecar.run,
 }
 
 
@@ -36,7 +39,7 @@ def main() -> int:
     add("--records", type=positive, default=1_000_000, help="narrow records; wide files have a quarter")
     add("--repeats", type=positive, default=5, help="timed runs of each contender")
     add("--jobs", type=positive, default=1000, help="jobs: how many")
-    add("--seconds", type=positive, default=30, help="jobs: how long traffic lasts")
+    add("--seconds", type=positive, default=30, help="jobs: how long traffic lasts; concurrency: each limit")
     add("--interval", type=positive, default=5, help="jobs: max_upload_interval_seconds")
     add("--deliver", type=Path, default=ROOT / "bin/deliver", help="the program to measure")
     options = vars(parser.parse_args())

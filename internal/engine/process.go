@@ -48,6 +48,7 @@ type process struct {
 	started  time.Time
 	plugin   *plugin.Client
 	flight   flight.FlightServiceClient
+	health   grpc_health_v1.HealthClient
 	hangUp   context.CancelFunc
 
 	exited   chan struct{}
@@ -95,6 +96,12 @@ func connect(launched launch.Process, config Config) (_ *process, err error) {
 	// Connecting has no deadline of its own.
 	deadline := time.AfterFunc(config.StartTimeout, p.kill)
 	client, err := p.plugin.Client()
+	if err == nil {
+		conn := client.(*plugin.GRPCClient).Conn
+		p.flight, p.health = flight.NewFlightServiceClient(conn), grpc_health_v1.NewHealthClient(conn)
+		// go-plugin succeeds even if nothing listens.
+		err = p.checkHealth()
+	}
 	if !deadline.Stop() {
 		err = fmt.Errorf("no answer within %s", config.StartTimeout)
 	}
@@ -102,9 +109,7 @@ func connect(launched launch.Process, config Config) (_ *process, err error) {
 		p.stop()
 		return nil, fmt.Errorf("connect to %s: %w", launched.Started().Path, err)
 	}
-	conn := client.(*plugin.GRPCClient).Conn
-	p.flight = flight.NewFlightServiceClient(conn)
-	go p.watchHealth(grpc_health_v1.NewHealthClient(conn))
+	go p.watchHealth()
 	return p, nil
 }
 
@@ -120,7 +125,7 @@ func dialUntil(line context.Context, socket string) func(context.Context, string
 }
 
 // watchHealth ends a frozen engine even when it is idle, and cleans up after any exit.
-func (p *process) watchHealth(health grpc_health_v1.HealthClient) {
+func (p *process) watchHealth() {
 	defer p.stop()
 	ticker := time.NewTicker(healthInterval)
 	defer ticker.Stop()
@@ -130,17 +135,18 @@ func (p *process) watchHealth(health grpc_health_v1.HealthClient) {
 			return
 		case <-ticker.C:
 		}
-		err := p.call(func() error {
-			reply, err := health.Check(context.Background(), &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
-			if err == nil && reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
-				return errors.New("not serving")
-			}
-			return err
-		})
-		if err != nil {
+		if p.call(p.checkHealth) != nil {
 			return
 		}
 	}
+}
+
+func (p *process) checkHealth() error {
+	reply, err := p.health.Check(context.Background(), &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
+	if err == nil && reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
+		return errors.New("not serving")
+	}
+	return err
 }
 
 // call runs one request under the deadline. An engine that fails a request,

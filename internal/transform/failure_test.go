@@ -56,7 +56,7 @@ func TestKilledOrFrozenEngineLosesAndRepeatsNothing(t *testing.T) {
 						}
 						var got result
 						if err := got.try(t, transformer, input); err != nil || got.String() != want {
-							t.Errorf("batch %d: %+v, %v", batch, got.counts, err)
+							t.Errorf("batch %d: %+v, %v", batch, got.Counts, err)
 							return
 						}
 					}
@@ -123,7 +123,7 @@ func TestOnlyTheRecordThatExhaustsMemoryIsHeld(t *testing.T) {
 	}
 	want += "held 301: the engine needed more than its 32 MiB of memory\nheld 302: not a valid JSON object\n"
 	if got.String() != want {
-		t.Errorf("got %+v\n%s", got.counts, got.held)
+		t.Errorf("got %+v\n%s", got.Counts, got.Held)
 	}
 }
 
@@ -156,8 +156,8 @@ func TestLargeOutput(t *testing.T) {
 	transformer, _ := compile(t, engine.Config{Timeout: time.Minute}, "SELECT repeat('x', n) AS s FROM t")
 	var got result
 	got.run(t, transformer, strings.Repeat("{\"n\":10000000}\n", 7))
-	if got.counts.Passed != 7 || len(got.rows) != 7*(10_000_000+len("{\"s\":\"\"}\n")) {
-		t.Errorf("got %d bytes, %+v", len(got.rows), got.counts)
+	if got.Counts.Passed != 7 || len(got.Rows) != 7*(10_000_000+len("{\"s\":\"\"}\n")) {
+		t.Errorf("got %d bytes, %+v", len(got.Rows), got.Counts)
 	}
 
 	transformer, _ = compile(t, engine.Config{Timeout: time.Minute}, "SELECT s, unnest(list) AS n FROM t")
