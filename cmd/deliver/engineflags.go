@@ -14,6 +14,7 @@ import (
 // engineFlags are those of every command that runs SQL.
 type engineFlags struct {
 	path, host, sha256 string
+	keyDir             string
 	memory             byteSize
 	timeout            time.Duration
 }
@@ -23,12 +24,13 @@ func (f *engineFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.path, "engine", "", "the flight-engine `binary` (default: beside this program, then on PATH)")
 	flags.StringVar(&f.host, "engine-host", "", "have the engine-host at this `socket` start the engines")
 	flags.StringVar(&f.sha256, "engine-sha256", "", "run only an engine binary with this checksum, in `hex`")
+	flags.StringVar(&f.keyDir, "key-dir", "", "a `folder` of keys for pseudonym(), one a file (DELIVER_KEY_<NAME> comes first)")
 	flags.Var(&f.memory, "engine-memory", "memory that one engine may use")
 	flags.DurationVar(&f.timeout, "engine-timeout", engine.DefaultTimeout, "time that the engine may take over one batch")
 }
 
 func (f *engineFlags) config() (config engine.Config, err error) {
-	config = engine.Config{Host: f.host, SHA256: f.sha256, MemoryLimit: int64(f.memory), Timeout: f.timeout}
+	config = engine.Config{Host: f.host, SHA256: f.sha256, MemoryLimit: int64(f.memory), Timeout: f.timeout, Keys: engine.LocalKeys(f.keyDir)}
 	switch err := launch.CheckSHA256(f.sha256); {
 	case err != nil:
 		return config, usagef("--engine-sha256: %w", err)

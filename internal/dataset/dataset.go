@@ -84,6 +84,8 @@ type Dataset struct {
 	Scopes []Scope
 	// Fields are in the order of the specification, inherited ones first.
 	Fields []Field
+	// Tags are in the order of AllTags, and then of the specification.
+	Tags []Tagging
 }
 
 // InScope reports whether jobs of the scope may read the dataset.

@@ -35,6 +35,7 @@ type spec struct {
 	name, extends, timeField, recordsPath *yaml.Node
 	scopes                                []Scope
 	fields                                []specField
+	tags                                  []specTag
 }
 
 type specField struct {
@@ -42,7 +43,7 @@ type specField struct {
 	typ Type
 }
 
-var specKeys = []string{"name", "fields", "time_field", "extends", "records_path", "scope"}
+var specKeys = []string{"name", "fields", "time_field", "extends", "records_path", "scope", "tags"}
 
 func (s *spec) errorf(at *yaml.Node, format string, args ...any) error {
 	return &SpecError{File: s.file, Line: at.Line, Message: fmt.Sprintf(format, args...)}
@@ -111,6 +112,8 @@ func (s *spec) set(key, value *yaml.Node) error {
 	switch key.Value {
 	case "fields":
 		return s.eachEntry(value, "fields is a map of name to type, such as `status: int`", s.addField)
+	case "tags":
+		return s.eachEntry(value, tagsExpected, s.addTags)
 	case "scope":
 		return s.setScopes(value)
 	case "name":
@@ -196,6 +199,9 @@ func (s *spec) resolve(base Dataset) (*Dataset, error) {
 			return nil, err
 		}
 	}
+	if err := s.resolveTags(&d); err != nil {
+		return nil, err
+	}
 	return &d, nil
 }
 
@@ -246,6 +252,9 @@ func (d *Dataset) YAML() ([]byte, error) {
 		fields.Content = append(fields.Content, text(f.Name), text(f.Type.String()))
 	}
 	add("fields", fields)
+	if len(d.Tags) > 0 {
+		add("tags", d.tagsYAML(text))
+	}
 
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)

@@ -43,6 +43,9 @@ func NewFleet(config Config) *Fleet {
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	config.StartTimeout = cmp.Or(config.StartTimeout, DefaultStartTimeout)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Keys == nil {
+		config.Keys = LocalKeys("")
+	}
 	f := &Fleet{config: config, sha256: config.SHA256}
 	if config.Host != "" {
 		f.launcher = host.Client{Socket: config.Host}

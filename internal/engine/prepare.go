@@ -96,7 +96,11 @@ func (s *Supervisor) Prepare(ctx context.Context, source Source) (*Query, error)
 		}
 		fields = append(fields, named[0])
 	}
-	options, err := proto.Marshal(&enginepb.StreamOptions{Table: table, Label: source.Label})
+	keys, err := s.keysFor(source, reply.GetPlan())
+	if err != nil {
+		return nil, err
+	}
+	options, err := proto.Marshal(&enginepb.StreamOptions{Table: table, Keys: keys, Label: source.Label})
 	return &Query{
 		Plan: reply.GetPlan(), Input: arrow.NewSchema(fields, nil),
 		supervisor: s, binary: binary, sql: source.SQL, options: options,

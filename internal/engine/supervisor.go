@@ -40,6 +40,7 @@ type Config struct {
 	MemoryLimit  int64         // bytes
 	Timeout      time.Duration // for each request
 	StartTimeout time.Duration // for the handshake
+	Keys         Keys          // nil for those in the environment
 	Logger       *slog.Logger
 	// OnRestart is for NewSupervisor. A fleet's supervisors each have their own.
 	OnRestart func()

@@ -58,6 +58,9 @@ func Infer(source Source, cfg Config) (*Draft, error) {
 		return nil, err
 	}
 	s.describe(draft)
+	if err := s.proposeTags(draft); err != nil {
+		return nil, err
+	}
 	switch {
 	case draft.Records == 0:
 		return nil, errors.New("the input has no JSON object with a key")
@@ -78,6 +81,7 @@ type key struct {
 	timeLike  bool
 	count     int64
 	values    kinds
+	places    []*place // the key itself, then paths into it
 }
 
 // survey gathers the keys of all records.
@@ -102,6 +106,7 @@ func (s *survey) addChunk(c *records.Chunk) {
 				if k := s.key(name.Str); k != nil {
 					k.count++
 					k.values |= kindOf(value, k.timeLike)
+					k.watch(k.places[0], value, 0)
 				}
 				return true
 			})
@@ -154,7 +159,7 @@ func (s *survey) key(name string) *key {
 		s.tooMany = true
 		return nil
 	}
-	k := &key{name: name, timeLike: isTimeLike(name)}
+	k := &key{name: name, timeLike: isTimeLike(name), places: []*place{newPlace(name, name)}}
 	s.keys, s.byKey[name], s.byFolded[dataset.Fold(name)] = append(s.keys, k), k, k
 	return k
 }

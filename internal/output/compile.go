@@ -15,6 +15,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/encode"
 	"github.com/deliver-logs/deliver/internal/encode/parquet"
 	"github.com/deliver-logs/deliver/internal/joboptions"
+	"github.com/deliver-logs/deliver/internal/redact"
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
@@ -29,6 +30,9 @@ type Job struct {
 	Options        *joboptions.Output
 	LogpullOptions string // ignored beside Options
 	MaxUploadBytes int64  // 0 for the destination's default
+
+	// Protect and Accept make a redact.Policy that the rows must keep to.
+	Protect, Accept []string
 }
 
 // An Output makes a job's rows and packs them. It is safe for concurrent use.
@@ -110,6 +114,9 @@ func compile(ctx context.Context, job Job) (*Output, error) {
 	if limit := cmp.Or(job.MaxUploadBytes, job.Destination.Limits.DefaultBytes); err == nil && out.Room(limit) < min(limit, job.Destination.Limits.MaxBytes)/2 {
 		err = &Problem{"max_upload_bytes", "more than half of an upload would go to its prefix and suffix, or to Parquet's metadata: raise it"}
 	}
+	if err == nil {
+		err = protect(ctx, job, t)
+	}
 	if err != nil {
 		t.Close()
 		return nil, err
@@ -133,6 +140,19 @@ func compileQuery(ctx context.Context, job Job, config transform.Config) (*trans
 	}
 	config.SQL = cmp.Or(config.SQL, "SELECT * FROM "+joboptions.QuoteName(job.Dataset.Name))
 	return transform.Compile(ctx, config)
+}
+
+// protect is why no job can be saved, or run, in a state that breaks its protect list.
+func protect(ctx context.Context, job Job, t *transform.Transformer) error {
+	policy, err := redact.NewPolicy(job.Protect, job.Accept)
+	if err != nil {
+		return &Problem{"protect", err.Error()}
+	}
+	err = policy.Enforce(ctx, t)
+	if violation, ok := errors.AsType[*redact.Violation](err); ok {
+		return &Problem{"protect", violation.Error()}
+	}
+	return err
 }
 
 func timeNotes(job Job, options joboptions.Output, chosen string) []Problem {

@@ -17,3 +17,7 @@ fields:
   TemporaryAccessApprovers: array<string>
   TemporaryAccessDuration: int
   UserUID: string
+tags:
+  ip: [IPAddress]
+  email: [Email, TemporaryAccessApprovers]
+  user: [UserUID]

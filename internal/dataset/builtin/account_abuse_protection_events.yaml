@@ -21,3 +21,8 @@ fields:
   Timestamp: timestamp
   UserAgent: string
   UserID: string
+tags:
+  ip: [ClientIP]
+  email: [Email]
+  user: [EphemeralID, UserID]
+  location: [ClientCity]

@@ -17,3 +17,8 @@ fields:
   ResourceID: string
   ResourceType: string
   When: timestamp
+tags:
+  ip: [ActorIP, Metadata, NewValue, OldValue]
+  email: [ActorEmail, Metadata, NewValue, OldValue]
+  user: [ActorID, Metadata, NewValue, OldValue]
+  secret: [Metadata, NewValue, OldValue]

@@ -25,3 +25,9 @@ fields:
   ResourceValue: object
   ZoneID: string
   ZoneName: string
+tags:
+  ip: [ActorIPAddress, ResourceRequest, ResourceResponse, ResourceValue]
+  email: [ActorEmail, ResourceRequest, ResourceResponse, ResourceValue]
+  user: [ActorID, ResourceRequest, ResourceResponse, ResourceValue]
+  secret: [ActorTokenDetails, ResourceRequest, ResourceResponse, ResourceValue]
+  url: [Raw.uri]

@@ -11,3 +11,7 @@ fields:
   URL: string
   UserEmail: string
   UserID: string
+tags:
+  email: [UserEmail]
+  user: [UserID]
+  url: [URL]

@@ -14,3 +14,7 @@ fields:
   IntegrationDisplayName: string
   IntegrationID: string
   IntegrationPolicyVendor: string
+tags:
+  email: [AssetDisplayName, AssetMetadata]
+  user: [AssetDisplayName, AssetMetadata]
+  url: [AssetLink]

@@ -20,3 +20,6 @@ fields:
   RegistrationID: string
   Timestamp: timestamp
   UserUID: string
+tags:
+  email: [Email]
+  user: [DeviceID, DeviceName, DeviceSerialNumber, RegistrationID, UserUID]

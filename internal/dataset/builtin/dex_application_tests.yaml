@@ -78,3 +78,12 @@ fields:
   TunnelType: string
   UserEmail: string
   UserID: string
+tags:
+  ip: [HTTPClientIPAddress, HTTPServerIPAddress, TracerouteDestinationIPAddress, TracerouteHops,
+    TracerouteSourceIPAddress]
+  email: [UserEmail]
+  user: [DeviceID, DeviceRegistrationID, UserID]
+  secret: [HTTPResponseBody, HTTPResponseHeaders]
+  url: [HTTPURL]
+  location: [HTTPClientIPCity, HTTPClientIPStateISO, HTTPClientIPZip, TracerouteSourceIPCity,
+    TracerouteSourceIPStateISO, TracerouteSourceIPZip, TracerouteHops]

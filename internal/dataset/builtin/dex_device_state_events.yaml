@@ -62,3 +62,7 @@ fields:
   TunnelType: string
   WarpColoCode: string
   WiFiStrengthDBM: int
+tags:
+  ip: [DeviceIPv4Address, DeviceIPv6Address, GatewayIPv4Address, GatewayIPv6Address, ISPIPv4Address, ISPIPv6Address]
+  user: [DeviceID, DeviceRegistrationID]
+  location: [ISPIPv4City, ISPIPv4StateISO, ISPIPv4Zip, ISPIPv6City, ISPIPv6StateISO, ISPIPv6Zip, NetworkSSID]

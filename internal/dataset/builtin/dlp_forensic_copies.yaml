@@ -10,3 +10,12 @@ fields:
   Payload: string
   Phase: string
   TriggeredRuleID: string
+tags:
+  ip: [Headers.cf-connecting-ip, Headers.cf-connecting-ipv6, Headers.forwarded, Headers.true-client-ip,
+    Headers.x-forwarded-for, Headers.x-real-ip, Payload]
+  email: [Headers.cf-access-authenticated-user-email, Payload]
+  user: [Payload]
+  secret: [Headers.authorization, Headers.cf-access-jwt-assertion, Headers.cookie, Headers.proxy-authorization,
+    Headers.x-api-key, Payload]
+  url: [Headers.referer, Payload]
+  location: [Payload]

@@ -21,3 +21,5 @@ fields:
   UpstreamIP: string
   UpstreamResponseCode: int
   UpstreamResponseTimeMs: int
+tags:
+  ip: [EDNSSubnet, SourceIP, UpstreamIP]

@@ -11,3 +11,5 @@ fields:
   ResponseCode: int
   SourceIP: string
   Timestamp: timestamp
+tags:
+  ip: [EDNSSubnet, SourceIP]

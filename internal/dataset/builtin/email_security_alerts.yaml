@@ -34,3 +34,9 @@ fields:
   Timestamp: timestamp
   To: array<string>
   ToName: array<string>
+tags:
+  ip: [SMTPHeloServerIP]
+  email: [BCC, CC, From, OriginalSender, ReplyTo, SMTPEnvelopeFrom, SMTPEnvelopeTo, To]
+  user: [CCName, FromName, ReplyToName, ToName]
+  url: [Links]
+  location: [SMTPHeloServerIPGeo]

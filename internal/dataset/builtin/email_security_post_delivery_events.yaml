@@ -23,3 +23,6 @@ fields:
   Subject: string
   Success: bool
   To: array<string>
+tags:
+  email: [From, Recipient, RequestedBy, To]
+  user: [FromName]

@@ -49,3 +49,7 @@ fields:
   WAFRequestSignatureCategories: array<string>
   WAFRequestSignatureRefs: array<string>
   ZoneName: string
+tags:
+  ip: [ClientIP]
+  user: [FraudUserID]
+  url: [ClientRefererQuery, ClientRequestQuery]

@@ -84,3 +84,10 @@ fields:
   TimeZoneInferredMethod: string
   UpstreamRecordTTLs: array<int>
   UserID: string
+tags:
+  ip: [AuthoritativeNameServerIPs, CustomResolverAddress, DstIP, InitialResolvedIPs, RData, ResolvedIPs,
+    ResourceRecords, ResourceRecordsJSON, SrcIP]
+  email: [Email]
+  user: [DeviceID, DeviceName, RegistrationID, UserID]
+  url: [RedirectTargetURI]
+  location: [Location]

@@ -64,3 +64,8 @@ fields:
   VirtualNetworkID: string
   VirtualNetworkName: string
   Warnings: array<string>
+tags:
+  ip: [DestinationIP, SourceIP, SourceInternalIP]
+  email: [Email]
+  user: [DeviceID, DeviceName, RegistrationID, UserID]
+  url: [RedirectTargetURI, Referer, URL]

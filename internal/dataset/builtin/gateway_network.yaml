@@ -36,3 +36,7 @@ fields:
   UserID: string
   VirtualNetworkID: string
   VirtualNetworkName: string
+tags:
+  ip: [DestinationIP, OverrideIP, SourceIP, SourceInternalIP]
+  email: [Email]
+  user: [DeviceID, DeviceName, RegistrationID, UserID]

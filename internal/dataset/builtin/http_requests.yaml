@@ -125,3 +125,13 @@ fields:
   WorkerSubrequestCount: int
   WorkerWallTimeUs: int
   ZoneName: string
+tags:
+  ip: [ClientIP, EdgeServerIP, OriginIP, RequestHeaders.cf-connecting-ip, RequestHeaders.cf-connecting-ipv6,
+    RequestHeaders.forwarded, RequestHeaders.true-client-ip, RequestHeaders.x-forwarded-for, RequestHeaders.x-real-ip,
+    Subrequests]
+  email: [RequestHeaders.cf-access-authenticated-user-email, Subrequests]
+  user: [ClientMTLSAuthCertFingerprint, FraudUserID, Subrequests]
+  secret: [Cookies, ResponseHeaders.set-cookie, RequestHeaders.authorization, RequestHeaders.cf-access-jwt-assertion,
+    RequestHeaders.cookie, RequestHeaders.proxy-authorization, RequestHeaders.x-api-key, Subrequests]
+  url: [ClientRequestReferer, ClientRequestURI, ResponseHeaders.location, RequestHeaders.referer, Subrequests]
+  location: [ClientCity, ClientLatitude, ClientLongitude, ClientRegionCode, Subrequests]

@@ -9,3 +9,5 @@ fields:
   RemoteIP: string
   RemotePort: int
   Timestamp: timestamp
+tags:
+  ip: [LocalIP, Message, RemoteIP]

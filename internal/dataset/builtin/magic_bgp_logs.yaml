@@ -8,3 +8,5 @@ fields:
   EventTimestamp: timestamp
   TunnelID: string
   TunnelName: string
+tags:
+  ip: [EventData]

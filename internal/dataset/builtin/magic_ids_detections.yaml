@@ -14,3 +14,5 @@ fields:
   SourceIP: string
   SourcePort: int
   Timestamp: timestamp
+tags:
+  ip: [DestinationIP, SourceIP]

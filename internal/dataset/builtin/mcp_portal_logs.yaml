@@ -21,3 +21,8 @@ fields:
   ToolCallName: string
   UserEmail: string
   UserID: string
+tags:
+  ip: [ClientIP]
+  email: [UserEmail]
+  user: [UserID]
+  url: [ResourceReadURI, ServerURL]

@@ -26,3 +26,5 @@ fields:
   SourcePort: int
   TcpFlags: int
   Timestamp: timestamp
+tags:
+  ip: [AWSVPCFlowJSON, DestinationAddress, SamplerAddress, SourceAddress]

@@ -86,3 +86,6 @@ fields:
   UDPChecksum: int
   UDPPayloadLength: int
   Verdict: string
+tags:
+  ip: [IPDestinationAddress, IPDestinationSubnet, IPSourceAddress, IPSourceSubnet]
+  location: [DestinationGeoHash, SourceGeoHash]

@@ -12,3 +12,5 @@ fields:
   URL: string
   URLContainsCDNCGIPath: bool
   URLHost: string
+tags:
+  url: [PageURL, URL]

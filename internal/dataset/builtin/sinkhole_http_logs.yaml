@@ -19,3 +19,10 @@ fields:
   URL: string
   UserAgent: string
   Username: string
+tags:
+  ip: [DestAddr, SrcAddr, Body, Headers]
+  email: [Body, Headers]
+  user: [Username, Body, Headers]
+  secret: [Password, Body, Headers]
+  url: [Referrer, URI, URL, Body, Headers]
+  location: [Body, Headers]

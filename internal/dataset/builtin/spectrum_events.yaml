@@ -33,3 +33,5 @@ fields:
   ProxyProtocol: string
   Status: int
   Timestamp: timestamp
+tags:
+  ip: [ClientIP, OriginIP]

@@ -20,3 +20,10 @@ fields:
   UserEmail: string
   UserID: string
   Username: string
+tags:
+  ip: [ClientAddress, ServerAddress, Payload]
+  email: [UserEmail, Payload]
+  user: [UserID, Username, Payload]
+  secret: [Payload]
+  url: [Payload]
+  location: [Payload]

@@ -15,3 +15,5 @@ fields:
   Sitekey: string
   Timestamp: timestamp
   UserAgent: string
+tags:
+  ip: [ClientIP]

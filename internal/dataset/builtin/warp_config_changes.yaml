@@ -14,3 +14,6 @@ fields:
   SerialNumber: string
   Timestamp: timestamp
   UserEmail: string
+tags:
+  email: [UserEmail]
+  user: [DeviceID, DeviceRegistrationID, Hostname, SerialNumber]

@@ -11,3 +11,6 @@ fields:
   Timestamp: timestamp
   Toggled: bool
   UserEmail: string
+tags:
+  email: [UserEmail]
+  user: [DeviceID, DeviceRegistrationID, Hostname, SerialNumber]

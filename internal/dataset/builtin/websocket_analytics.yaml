@@ -19,3 +19,5 @@ fields:
   EdgeEndTimestamp: timestamp
   EdgeStartTimestamp: timestamp
   RayID: string
+tags:
+  ip: [ClientIP]

@@ -45,3 +45,7 @@ fields:
   TenantID: string
   UserID: string
   VirtualNetworkID: string
+tags:
+  ip: [EgressIP, InitialOriginIP, OriginIP, SourceIP, SourceInternalIP]
+  email: [Email]
+  user: [DeviceID, DeviceName, RegistrationID, UserID]

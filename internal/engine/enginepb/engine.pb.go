@@ -844,6 +844,51 @@ func (x *TraceResponse) GetDiagnostics() []*Diagnostic {
 	return nil
 }
 
+// The result of the "functions" action, which has no body.
+type FunctionsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FunctionsResponse) Reset() {
+	*x = FunctionsResponse{}
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FunctionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FunctionsResponse) ProtoMessage() {}
+
+func (x *FunctionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FunctionsResponse.ProtoReflect.Descriptor instead.
+func (*FunctionsResponse) Descriptor() ([]byte, []int) {
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *FunctionsResponse) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 // All that one output field depends on.
 type Lineage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -856,7 +901,7 @@ type Lineage struct {
 
 func (x *Lineage) Reset() {
 	*x = Lineage{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +913,7 @@ func (x *Lineage) String() string {
 func (*Lineage) ProtoMessage() {}
 
 func (x *Lineage) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[12]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +926,7 @@ func (x *Lineage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lineage.ProtoReflect.Descriptor instead.
 func (*Lineage) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{12}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Lineage) GetName() []string {
@@ -912,7 +957,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +969,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[13]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +982,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{13}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Origin) GetColumn() string {
@@ -975,7 +1020,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1032,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[14]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1045,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{14}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Operation) GetName() string {
@@ -1043,7 +1088,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[15]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1100,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[15]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1113,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{15}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Output) GetName() string {
@@ -1169,7 +1214,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[16]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1226,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[16]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1239,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{16}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Object) GetFields() []*Output {
@@ -1214,7 +1259,7 @@ type Undeclared struct {
 
 func (x *Undeclared) Reset() {
 	*x = Undeclared{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[17]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1271,7 @@ func (x *Undeclared) String() string {
 func (*Undeclared) ProtoMessage() {}
 
 func (x *Undeclared) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[17]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1284,7 @@ func (x *Undeclared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undeclared.ProtoReflect.Descriptor instead.
 func (*Undeclared) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{17}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Undeclared) GetShadowed() []string {
@@ -1264,7 +1309,7 @@ type StreamOptions struct {
 
 func (x *StreamOptions) Reset() {
 	*x = StreamOptions{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[18]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1321,7 @@ func (x *StreamOptions) String() string {
 func (*StreamOptions) ProtoMessage() {}
 
 func (x *StreamOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[18]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1334,7 @@ func (x *StreamOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamOptions.ProtoReflect.Descriptor instead.
 func (*StreamOptions) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{18}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StreamOptions) GetTable() *Table {
@@ -1326,7 +1371,7 @@ type BatchContext struct {
 
 func (x *BatchContext) Reset() {
 	*x = BatchContext{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[19]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1383,7 @@ func (x *BatchContext) String() string {
 func (*BatchContext) ProtoMessage() {}
 
 func (x *BatchContext) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[19]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1396,7 @@ func (x *BatchContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchContext.ProtoReflect.Descriptor instead.
 func (*BatchContext) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{19}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BatchContext) GetNowUnixNanos() int64 {
@@ -1385,7 +1430,7 @@ type BatchReport struct {
 
 func (x *BatchReport) Reset() {
 	*x = BatchReport{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[20]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1442,7 @@ func (x *BatchReport) String() string {
 func (*BatchReport) ProtoMessage() {}
 
 func (x *BatchReport) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[20]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1455,7 @@ func (x *BatchReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchReport.ProtoReflect.Descriptor instead.
 func (*BatchReport) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{20}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BatchReport) GetFailures() []*RowFailure {
@@ -1448,7 +1493,7 @@ type RowFailure struct {
 
 func (x *RowFailure) Reset() {
 	*x = RowFailure{}
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[21]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1505,7 @@ func (x *RowFailure) String() string {
 func (*RowFailure) ProtoMessage() {}
 
 func (x *RowFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_deliver_engine_v1_engine_proto_msgTypes[21]
+	mi := &file_deliver_engine_v1_engine_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1518,7 @@ func (x *RowFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowFailure.ProtoReflect.Descriptor instead.
 func (*RowFailure) Descriptor() ([]byte, []int) {
-	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{21}
+	return file_deliver_engine_v1_engine_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RowFailure) GetRow() uint32 {
@@ -1558,7 +1603,9 @@ const file_deliver_engine_v1_engine_proto_rawDesc = "" +
 	"\n" +
 	"conditions\x18\x02 \x03(\v2\x19.deliver.engine.v1.OriginR\n" +
 	"conditions\x12?\n" +
-	"\vdiagnostics\x18\x03 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\"R\n" +
+	"\vdiagnostics\x18\x03 \x03(\v2\x1d.deliver.engine.v1.DiagnosticR\vdiagnostics\")\n" +
+	"\x11FunctionsResponse\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"R\n" +
 	"\aLineage\x12\x12\n" +
 	"\x04name\x18\x01 \x03(\tR\x04name\x123\n" +
 	"\aorigins\x18\x02 \x03(\v2\x19.deliver.engine.v1.OriginR\aorigins\"r\n" +
@@ -1627,31 +1674,32 @@ func file_deliver_engine_v1_engine_proto_rawDescGZIP() []byte {
 }
 
 var file_deliver_engine_v1_engine_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_deliver_engine_v1_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_deliver_engine_v1_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_deliver_engine_v1_engine_proto_goTypes = []any{
-	(FailureClass)(0),       // 0: deliver.engine.v1.FailureClass
-	(*Position)(nil),        // 1: deliver.engine.v1.Position
-	(*Diagnostic)(nil),      // 2: deliver.engine.v1.Diagnostic
-	(*InspectRequest)(nil),  // 3: deliver.engine.v1.InspectRequest
-	(*InspectResponse)(nil), // 4: deliver.engine.v1.InspectResponse
-	(*Table)(nil),           // 5: deliver.engine.v1.Table
-	(*Parameter)(nil),       // 6: deliver.engine.v1.Parameter
-	(*PrepareRequest)(nil),  // 7: deliver.engine.v1.PrepareRequest
-	(*PrepareResponse)(nil), // 8: deliver.engine.v1.PrepareResponse
-	(*Plan)(nil),            // 9: deliver.engine.v1.Plan
-	(*KeyUse)(nil),          // 10: deliver.engine.v1.KeyUse
-	(*Key)(nil),             // 11: deliver.engine.v1.Key
-	(*TraceResponse)(nil),   // 12: deliver.engine.v1.TraceResponse
-	(*Lineage)(nil),         // 13: deliver.engine.v1.Lineage
-	(*Origin)(nil),          // 14: deliver.engine.v1.Origin
-	(*Operation)(nil),       // 15: deliver.engine.v1.Operation
-	(*Output)(nil),          // 16: deliver.engine.v1.Output
-	(*Object)(nil),          // 17: deliver.engine.v1.Object
-	(*Undeclared)(nil),      // 18: deliver.engine.v1.Undeclared
-	(*StreamOptions)(nil),   // 19: deliver.engine.v1.StreamOptions
-	(*BatchContext)(nil),    // 20: deliver.engine.v1.BatchContext
-	(*BatchReport)(nil),     // 21: deliver.engine.v1.BatchReport
-	(*RowFailure)(nil),      // 22: deliver.engine.v1.RowFailure
+	(FailureClass)(0),         // 0: deliver.engine.v1.FailureClass
+	(*Position)(nil),          // 1: deliver.engine.v1.Position
+	(*Diagnostic)(nil),        // 2: deliver.engine.v1.Diagnostic
+	(*InspectRequest)(nil),    // 3: deliver.engine.v1.InspectRequest
+	(*InspectResponse)(nil),   // 4: deliver.engine.v1.InspectResponse
+	(*Table)(nil),             // 5: deliver.engine.v1.Table
+	(*Parameter)(nil),         // 6: deliver.engine.v1.Parameter
+	(*PrepareRequest)(nil),    // 7: deliver.engine.v1.PrepareRequest
+	(*PrepareResponse)(nil),   // 8: deliver.engine.v1.PrepareResponse
+	(*Plan)(nil),              // 9: deliver.engine.v1.Plan
+	(*KeyUse)(nil),            // 10: deliver.engine.v1.KeyUse
+	(*Key)(nil),               // 11: deliver.engine.v1.Key
+	(*TraceResponse)(nil),     // 12: deliver.engine.v1.TraceResponse
+	(*FunctionsResponse)(nil), // 13: deliver.engine.v1.FunctionsResponse
+	(*Lineage)(nil),           // 14: deliver.engine.v1.Lineage
+	(*Origin)(nil),            // 15: deliver.engine.v1.Origin
+	(*Operation)(nil),         // 16: deliver.engine.v1.Operation
+	(*Output)(nil),            // 17: deliver.engine.v1.Output
+	(*Object)(nil),            // 18: deliver.engine.v1.Object
+	(*Undeclared)(nil),        // 19: deliver.engine.v1.Undeclared
+	(*StreamOptions)(nil),     // 20: deliver.engine.v1.StreamOptions
+	(*BatchContext)(nil),      // 21: deliver.engine.v1.BatchContext
+	(*BatchReport)(nil),       // 22: deliver.engine.v1.BatchReport
+	(*RowFailure)(nil),        // 23: deliver.engine.v1.RowFailure
 }
 var file_deliver_engine_v1_engine_proto_depIdxs = []int32{
 	1,  // 0: deliver.engine.v1.Diagnostic.position:type_name -> deliver.engine.v1.Position
@@ -1661,20 +1709,20 @@ var file_deliver_engine_v1_engine_proto_depIdxs = []int32{
 	5,  // 4: deliver.engine.v1.PrepareRequest.table:type_name -> deliver.engine.v1.Table
 	9,  // 5: deliver.engine.v1.PrepareResponse.plan:type_name -> deliver.engine.v1.Plan
 	2,  // 6: deliver.engine.v1.PrepareResponse.diagnostics:type_name -> deliver.engine.v1.Diagnostic
-	16, // 7: deliver.engine.v1.Plan.outputs:type_name -> deliver.engine.v1.Output
+	17, // 7: deliver.engine.v1.Plan.outputs:type_name -> deliver.engine.v1.Output
 	10, // 8: deliver.engine.v1.Plan.keys:type_name -> deliver.engine.v1.KeyUse
 	1,  // 9: deliver.engine.v1.KeyUse.position:type_name -> deliver.engine.v1.Position
-	13, // 10: deliver.engine.v1.TraceResponse.fields:type_name -> deliver.engine.v1.Lineage
-	14, // 11: deliver.engine.v1.TraceResponse.conditions:type_name -> deliver.engine.v1.Origin
+	14, // 10: deliver.engine.v1.TraceResponse.fields:type_name -> deliver.engine.v1.Lineage
+	15, // 11: deliver.engine.v1.TraceResponse.conditions:type_name -> deliver.engine.v1.Origin
 	2,  // 12: deliver.engine.v1.TraceResponse.diagnostics:type_name -> deliver.engine.v1.Diagnostic
-	14, // 13: deliver.engine.v1.Lineage.origins:type_name -> deliver.engine.v1.Origin
-	15, // 14: deliver.engine.v1.Origin.operations:type_name -> deliver.engine.v1.Operation
-	17, // 15: deliver.engine.v1.Output.object:type_name -> deliver.engine.v1.Object
-	18, // 16: deliver.engine.v1.Output.undeclared:type_name -> deliver.engine.v1.Undeclared
-	16, // 17: deliver.engine.v1.Object.fields:type_name -> deliver.engine.v1.Output
+	15, // 13: deliver.engine.v1.Lineage.origins:type_name -> deliver.engine.v1.Origin
+	16, // 14: deliver.engine.v1.Origin.operations:type_name -> deliver.engine.v1.Operation
+	18, // 15: deliver.engine.v1.Output.object:type_name -> deliver.engine.v1.Object
+	19, // 16: deliver.engine.v1.Output.undeclared:type_name -> deliver.engine.v1.Undeclared
+	17, // 17: deliver.engine.v1.Object.fields:type_name -> deliver.engine.v1.Output
 	5,  // 18: deliver.engine.v1.StreamOptions.table:type_name -> deliver.engine.v1.Table
 	11, // 19: deliver.engine.v1.StreamOptions.keys:type_name -> deliver.engine.v1.Key
-	22, // 20: deliver.engine.v1.BatchReport.failures:type_name -> deliver.engine.v1.RowFailure
+	23, // 20: deliver.engine.v1.BatchReport.failures:type_name -> deliver.engine.v1.RowFailure
 	0,  // 21: deliver.engine.v1.RowFailure.class:type_name -> deliver.engine.v1.FailureClass
 	1,  // 22: deliver.engine.v1.RowFailure.position:type_name -> deliver.engine.v1.Position
 	23, // [23:23] is the sub-list for method output_type
@@ -1695,7 +1743,7 @@ func file_deliver_engine_v1_engine_proto_init() {
 		(*Parameter_Real)(nil),
 		(*Parameter_Truth)(nil),
 	}
-	file_deliver_engine_v1_engine_proto_msgTypes[15].OneofWrappers = []any{
+	file_deliver_engine_v1_engine_proto_msgTypes[16].OneofWrappers = []any{
 		(*Output_TableColumn)(nil),
 		(*Output_ReplyColumn)(nil),
 		(*Output_Object)(nil),
@@ -1707,7 +1755,7 @@ func file_deliver_engine_v1_engine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_deliver_engine_v1_engine_proto_rawDesc), len(file_deliver_engine_v1_engine_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

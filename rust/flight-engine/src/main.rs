@@ -3,6 +3,7 @@
 mod diagnostic;
 mod eval;
 mod functions;
+mod lineage;
 mod memory;
 mod proto;
 mod sandbox;

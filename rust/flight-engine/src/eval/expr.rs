@@ -52,12 +52,14 @@ pub enum Node {
     Now,
     /// 64 bits that depend only on the batch's seed, the row and this number.
     Entropy(u64),
+    /// The stream's key of this number.
+    Key(usize),
 }
 
 impl Node {
     fn operands(&self) -> Vec<&Expr> {
         match self {
-            Self::Slot(_) | Self::Constant(_) | Self::Now | Self::Entropy(_) => Vec::new(),
+            Self::Slot(_) | Self::Constant(_) | Self::Now | Self::Entropy(_) | Self::Key(_) => Vec::new(),
             Self::Call(_, terms) | Self::Junction { terms, .. } | Self::Coalesce(terms) | Self::Struct(terms) => {
                 terms.iter().collect()
             }
@@ -108,6 +110,11 @@ impl Expr {
         }
     }
 
+    /// Whether it is the same for every row of a stream.
+    pub fn is_fixed(&self) -> bool {
+        matches!(*self.node, Node::Constant(_) | Node::Key(_))
+    }
+
     /// The value of a text constant that is not NULL.
     pub fn as_text(&self) -> Option<&str> {
         self.as_constant()?.as_string_opt::<i32>()?.iter().next()?
@@ -132,6 +139,7 @@ impl Expr {
     fn evaluate(&self, frame: &mut Frame, rows: &Rows) -> Result<Value, Stop> {
         Ok(Value::column(match &*self.node {
             Node::Constant(array) => return Ok(Value::constant(Arc::clone(array))),
+            Node::Key(index) => return Ok(Value::constant(frame.key(*index)?)),
             _ if rows.len() == 0 => new_empty_array(&self.ty.arrow()),
             Node::Slot(slot) => frame.read(*slot, rows)?,
             Node::Call(kernel, args) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int64Array, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{FilterBuilder, take};
 use arrow::datatypes::UInt32Type;
@@ -11,7 +11,7 @@ use arrow::error::ArrowError;
 
 use super::Stop;
 use super::size::{self, MAX_WORKING};
-use crate::proto::{BatchContext, FailureClass, Position, RowFailure};
+use crate::proto::{BatchContext, FailureClass, Key, KeyUse, Position, RowFailure};
 
 /// The rows of a frame on which an expression is evaluated.
 #[derive(Clone)]
@@ -44,6 +44,22 @@ impl Rows {
     }
 }
 
+/// One stream's secrets, in the order in which its plan numbers them.
+#[derive(Default)]
+pub struct Keys(Vec<ArrayRef>);
+
+impl Keys {
+    /// The error names a key that is wanted and not given.
+    pub fn new(wanted: &[KeyUse], given: &[Key]) -> Result<Self, String> {
+        let secret = |wanted: &KeyUse| match given.iter().find(|key| key.name == wanted.name && !key.secret.is_empty())
+        {
+            Some(key) => Ok(Arc::new(BinaryArray::from_iter_values([&key.secret])) as ArrayRef),
+            None => Err(format!("the stream has no key named {}", wanted.name)),
+        };
+        wanted.iter().map(secret).collect::<Result<_, _>>().map(Self)
+    }
+}
+
 pub struct Frame<'a> {
     pub context: BatchContext,
     /// The record of each row. It never decreases.
@@ -52,15 +68,20 @@ pub struct Frame<'a> {
     pub failures: BTreeMap<u32, RowFailure>,
     /// What is being evaluated, for failures.
     pub clause: &'a str,
+    keys: &'a Keys,
     /// Only the slots that are still to be read.
     columns: BTreeMap<usize, ArrayRef>,
     bytes: usize,
 }
 
-impl Frame<'_> {
-    pub fn new(records: usize, context: BatchContext) -> Self {
+impl<'a> Frame<'a> {
+    pub fn new(records: usize, context: BatchContext, keys: &'a Keys) -> Self {
         let sources = UInt32Array::from_iter_values(0..records as u32);
-        Self { context, sources, failures: BTreeMap::new(), clause: "", columns: BTreeMap::new(), bytes: 0 }
+        Self { context, sources, failures: BTreeMap::new(), clause: "", keys, columns: BTreeMap::new(), bytes: 0 }
+    }
+
+    pub fn key(&self, index: usize) -> Result<ArrayRef, ArrowError> {
+        self.keys.0.get(index).cloned().ok_or_else(|| ArrowError::InvalidArgumentError("a key is missing".into()))
     }
 
     pub fn all(&self) -> Rows {

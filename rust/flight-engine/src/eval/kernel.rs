@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, Datum, StringArray, UInt32Array, new_empty_array, new_null_array};
 use arrow::compute::{concat, take};
@@ -51,7 +51,7 @@ impl Value {
         size::bytes(&self.array) * if self.constant { rows } else { 1 }
     }
 
-    pub(super) fn expand(self, rows: usize) -> Result<ArrayRef, Stop> {
+    pub fn expand(self, rows: usize) -> Result<ArrayRef, Stop> {
         if !self.constant {
             return Ok(self.array);
         }
@@ -145,12 +145,26 @@ impl From<DataFusionError> for Fault {
 
 type Function = dyn Fn(&[Value], usize) -> Result<ArrayRef, Fault> + Send + Sync;
 
+/// What a kernel does with its arguments, as far as lineage must know.
+pub enum Role {
+    /// Anything at all.
+    Operator,
+    /// A function of the catalog, or a step in one.
+    Function(&'static str),
+    Cast,
+    /// Takes the struct field of this name.
+    Field(String),
+}
+
 /// A function from arguments and a row count to one value a row. It is given
 /// only constants, and one row, when it is folded while planning.
 pub struct Kernel {
     function: Box<Function>,
     /// How it usually fails. None promises that it cannot, so that it needs no guard.
     class: Option<FailureClass>,
+    pub role: Role,
+    /// What the SQL calls it, for EXPLAIN text.
+    pub(super) name: OnceLock<String>,
 }
 
 impl Kernel {
@@ -158,7 +172,11 @@ impl Kernel {
         class: Option<FailureClass>,
         function: impl Fn(&[Value], usize) -> Result<ArrayRef, Fault> + Send + Sync + 'static,
     ) -> Self {
-        Self { function: Box::new(function), class }
+        Self { function: Box::new(function), class, role: Role::Operator, name: OnceLock::new() }
+    }
+
+    pub fn in_role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     pub fn can_fail(&self) -> bool {

@@ -4,6 +4,7 @@
 //! A kernel that fails is narrowed down to the rows that make it fail, and an
 //! operand that can fail sees only the rows that its guards let through.
 
+mod explain;
 mod expr;
 mod frame;
 mod kernel;
@@ -12,7 +13,8 @@ mod scrub;
 pub mod size;
 
 pub use expr::{Expr, Node};
-pub use kernel::{Fault, Kernel, Value};
+pub use frame::Keys;
+pub use kernel::{Fault, Kernel, Role, Value};
 pub use pipeline::{Action, Pipeline, Step};
 pub use scrub::masked;
 
@@ -20,7 +22,7 @@ use arrow::error::ArrowError;
 
 /// Why a batch cannot be finished.
 #[derive(Debug)]
-enum Stop {
+pub enum Stop {
     /// It needs too much memory; fewer rows might not.
     TooLarge,
     Internal(ArrowError),

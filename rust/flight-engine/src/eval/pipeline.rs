@@ -8,7 +8,7 @@ use arrow::error::ArrowError;
 
 use super::Stop;
 use super::expr::{Expr, rows_where};
-use super::frame::Frame;
+use super::frame::{Frame, Keys};
 use super::scrub::{flatten, scrub};
 use super::size::{self, MAX_REPLY};
 use crate::proto::{BatchContext, BatchReport, FailureClass, Position, RowFailure};
@@ -36,8 +36,8 @@ pub struct Pipeline {
     /// The slots that a batch's columns fill. The first slots are the table's columns.
     inputs: Vec<(usize, Type)>,
     /// Each with the slots that it is the last to read.
-    steps: Vec<(Step, Vec<usize>)>,
-    replies: Vec<(usize, Type)>,
+    pub(super) steps: Vec<(Step, Vec<usize>)>,
+    pub(super) replies: Vec<(usize, Type)>,
 }
 
 impl Pipeline {
@@ -71,8 +71,13 @@ impl Pipeline {
     }
 
     /// Returns the reply's columns. An error is a bug, and may quote the batch.
-    pub fn run(&self, batch: &RecordBatch, context: BatchContext) -> Result<(Vec<ArrayRef>, BatchReport), ArrowError> {
-        let mut frame = Frame::new(batch.num_rows(), context);
+    pub fn run(
+        &self,
+        batch: &RecordBatch,
+        context: BatchContext,
+        keys: &Keys,
+    ) -> Result<(Vec<ArrayRef>, BatchReport), ArrowError> {
+        let mut frame = Frame::new(batch.num_rows(), context, keys);
         let mut at = Position::START;
         let report = match self.evaluate(batch, &mut frame, &mut at) {
             Ok(reply) => return Ok(reply),

@@ -20,7 +20,8 @@ impl Builder {
     /// | `j` | JSON, or text holding it | `i` | an interval |
     /// | `p` | a JSON key or index | `v` | anything |
     /// | `L` | an array of the element type | `E` | a value of the element type |
-    /// | `T` | an array, as text | | |
+    /// | `T` | an array, as text | `e` | `t` or `T` |
+    /// | `d` | text or JSON, or an array of them | | |
     ///
     /// Those after `?` are optional, and `*` repeats the last.
     pub(super) fn prepare_arguments(
@@ -72,7 +73,8 @@ impl Builder {
             ('k', Type::Text) if literal => return Ok(arg),
             ('x', ty) if ty.is_number() => return Ok(arg),
             ('j', Type::Text | Type::Null) => return self.convert(arg, &Type::Json, Mode::Try),
-            ('t' | 'b', ty) if !ty.is_nested() && *ty != Type::Binary => Type::Text,
+            ('d', ty) => as_document(ty),
+            ('t' | 'b' | 'e', ty) if !ty.is_nested() && *ty != Type::Binary => Type::Text,
             ('p', Type::Text | Type::Json | Type::Null) => Type::Text,
             ('n' | 'x', Type::Int | Type::Timestamp | Type::Null) => Type::Int,
             ('s', Type::Timestamp | Type::Text | Type::Json | Type::Int | Type::Double | Type::Null) => Type::Timestamp,
@@ -82,7 +84,7 @@ impl Builder {
             ('L', Type::Json) => Type::list(Type::Json),
             ('L', Type::Null) => Type::list(Type::Null),
             ('T', Type::Json | Type::Null) => Type::list(Type::Text),
-            ('T', ty @ Type::List(_)) => with_text_elements(ty),
+            ('T' | 'e', ty @ Type::List(_)) => with_text_elements(ty),
             _ => return Err(mismatch(parameter, &arg, what)),
         };
         self.convert(arg, &ty, Mode::Cast)
@@ -96,10 +98,18 @@ fn with_text_elements(ty: &Type) -> Type {
     }
 }
 
+fn as_document(ty: &Type) -> Type {
+    match ty {
+        Type::List(element) => Type::list(as_document(element)),
+        Type::Json | Type::Struct(_) => Type::Json,
+        _ => Type::Text,
+    }
+}
+
 fn mismatch(parameter: char, arg: &Expr, what: &str) -> Diagnostic {
     let wanted = match parameter {
         'k' => return arg.at.error(format!("{what} must be a text constant")),
-        't' | 'b' => "text",
+        't' | 'b' | 'e' => "text",
         'j' => "JSON",
         'p' => "a key or an index",
         'x' => "a number",

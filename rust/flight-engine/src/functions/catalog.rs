@@ -1,6 +1,6 @@
 //! The allow-list of functions.
 
-use super::{Builder, Call, json, json_path, regexp, stock, time, values};
+use super::{Builder, Call, json, json_path, redact, regexp, stock, time, values};
 use crate::diagnostic::Checked;
 use crate::eval::Expr;
 use crate::proto::{Diagnostic, Position};
@@ -93,6 +93,18 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("json_get json_get_json json_as_text json_contains json_length", "j?p*", json::get),
     ("json_get_str json_get_int json_get_float json_get_bool", "j?p*", json::get),
     ("extract_json extract_json_string", "jk", json_path::extract),
+    ("parse_json", "j", redact::json::parse),
+    // Redaction
+    ("mask_ip", "e?nn", redact::ip::mask),
+    ("is_ip", "t", redact::ip::is_address),
+    ("ip_in", "tk*", redact::ip::is_within),
+    ("pseudonym", "ek", redact::keyed::pseudonym),
+    ("sample", "tx", redact::keyed::sample),
+    ("url_keep_params", "e?k*", redact::url::keep_params),
+    ("url_param", "tt", redact::url::param),
+    ("json_keep json_drop", "jk*", redact::json::keep_or_drop),
+    ("json_set", "jkv", redact::json::set),
+    ("scrub", "d", redact::scrub::scrub),
     // Types
     ("arrow_cast", "vk", values::arrow_cast),
     ("arrow_typeof", "v", values::arrow_typeof),
@@ -129,7 +141,10 @@ impl Builder {
     pub fn function(&mut self, typed: &str, args: Vec<Expr>, at: Position) -> Checked<Expr> {
         let (name, parameters, body) = find(typed).ok_or_else(|| unknown(typed, at))?;
         let (args, element) = self.prepare_arguments(typed, parameters, args, at)?;
-        body(self, Call { name, args, at, element })
+        let outer = self.function.replace(name);
+        let expr = body(self, Call { name, args, at, element });
+        self.function = outer;
+        expr
     }
 }
 

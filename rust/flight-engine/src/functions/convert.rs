@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 
 use super::{Builder, json, render, time};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Fault, Kernel, masked};
+use crate::eval::{Expr, Fault, Kernel, Role, masked};
 use crate::proto::FailureClass;
 use crate::types::Type;
 
@@ -49,7 +49,7 @@ impl Builder {
         };
         let target = to.clone();
         let kernel = Kernel::new(class, move |args, _| convert(&args[0].array, &from, &target, mode));
-        self.apply(kernel, vec![value], to.clone(), at)
+        self.apply(kernel.in_role(Role::Cast), vec![value], to.clone(), at)
     }
 
     /// Converts to `to`, keeping to the range and precision of `exact`, such as INT's 32 bits.
@@ -64,7 +64,7 @@ impl Builder {
             exact_cast(&narrowed, &held)
         });
         let at = value.at;
-        self.apply(kernel, vec![value], to.clone(), at)
+        self.apply(kernel.in_role(Role::Cast), vec![value], to.clone(), at)
     }
 }
 

@@ -8,6 +8,7 @@ mod estimates;
 mod json;
 mod json_path;
 mod operators;
+mod redact;
 mod regexp;
 mod render;
 mod stock;
@@ -15,11 +16,12 @@ mod time;
 mod values;
 
 pub use convert::Mode;
+pub use redact::json::bare_path;
 pub use values::{MAX_NAME_BYTES, check_name};
 
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Kernel, Node, Value, size};
-use crate::proto::Position;
+use crate::eval::{Expr, Kernel, Node, Role, Value, size};
+use crate::proto::{KeyUse, Position};
 use crate::types::Type;
 
 /// Bounds the constants that a plan holds or reads while folding, and its regular expressions.
@@ -42,13 +44,16 @@ pub struct Call {
 pub struct Builder {
     pub slots: usize,
     pub bytes: usize,
+    pub keys: Vec<KeyUse>,
+    /// The function whose body is being built.
+    function: Option<&'static str>,
     parts: usize,
     entropy_sites: u64,
 }
 
 impl Builder {
     pub fn new(table_columns: usize) -> Self {
-        Self { slots: table_columns, bytes: 0, parts: 0, entropy_sites: 0 }
+        Self { slots: table_columns, bytes: 0, keys: Vec::new(), function: None, parts: 0, entropy_sites: 0 }
     }
 
     pub fn slot(&mut self) -> usize {
@@ -82,7 +87,10 @@ impl Builder {
     }
 
     /// Applies a kernel: now, if its arguments are all constants.
-    fn apply(&mut self, kernel: Kernel, args: Vec<Expr>, ty: Type, at: Position) -> Checked<Expr> {
+    fn apply(&mut self, mut kernel: Kernel, args: Vec<Expr>, ty: Type, at: Position) -> Checked<Expr> {
+        if let (Role::Operator, Some(name)) = (&kernel.role, self.function) {
+            kernel.role = Role::Function(name);
+        }
         let constants: Vec<_> = args.iter().filter_map(Expr::as_constant).cloned().map(Value::constant).collect();
         self.charge(constants.iter().map(|constant| constant.row_bytes(0)).sum(), at)?;
         if constants.len() < args.len() {

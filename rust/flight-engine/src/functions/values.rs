@@ -10,7 +10,7 @@ use datafusion_expr::Operator;
 
 use super::{Builder, Call, Mode, render};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Kernel, Node, masked};
+use crate::eval::{Expr, Kernel, Node, Role, masked};
 use crate::proto::Position;
 use crate::types::Type;
 
@@ -49,8 +49,8 @@ impl Builder {
         Ok(Expr::new(Node::Struct(values), Type::Struct(types.into()), at))
     }
 
-    /// The struct's field number `index`, whose type is `ty`.
-    pub fn field(&mut self, value: Expr, index: usize, ty: Type) -> Checked<Expr> {
+    /// The struct's field number `index`, which has this name and type.
+    pub fn field(&mut self, value: Expr, index: usize, (name, ty): (String, Type)) -> Checked<Expr> {
         let at = value.at;
         if let Node::Struct(fields) = &*value.node {
             return Ok(fields[index].clone().placed(at));
@@ -58,7 +58,7 @@ impl Builder {
         let kernel = Kernel::new(None, move |args, _| {
             Ok(masked(args[0].array.as_struct().column(index), args[0].array.nulls())?)
         });
-        self.apply(kernel, vec![value], ty, at)
+        self.apply(kernel.in_role(Role::Field(name)), vec![value], ty, at)
     }
 
     fn entropy(&mut self, at: Position) -> Expr {

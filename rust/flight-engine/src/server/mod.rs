@@ -4,6 +4,8 @@ mod connection;
 mod flight;
 pub mod ipc;
 mod plans;
+mod running;
+mod whole;
 
 use std::error::Error;
 use std::ffi::CString;

@@ -25,6 +25,14 @@ struct Entry {
     query: Arc<Query>,
 }
 
+pub fn declared(table: &proto::Table) -> Result<Table, Status> {
+    arrow::ipc::convert::try_schema_from_ipc_buffer(&table.schema)
+        .map_err(|error| error.to_string())
+        .and_then(|schema| Table::new(&table.name, &schema))
+        .map(|declared| declared.filtered(&table.filter, &table.parameters))
+        .map_err(|reason| Status::invalid_argument(format!("the table's schema: {reason}")))
+}
+
 impl Plans {
     /// Blocks while it plans. Bad SQL is the inner error, a bad request the outer.
     pub fn get(&self, sql: String, table: Option<proto::Table>) -> Result<Checked<Arc<Query>>, Status> {
@@ -32,11 +40,7 @@ impl Plans {
         if let Some(query) = self.find(&sql, &table) {
             return Ok(Ok(query));
         }
-        let declared = arrow::ipc::convert::try_schema_from_ipc_buffer(&table.schema)
-            .map_err(|error| error.to_string())
-            .and_then(|schema| Table::new(&table.name, &schema))
-            .map_err(|reason| Status::invalid_argument(format!("the table's schema: {reason}")))?;
-        let query = sql::compile(&sql, &declared).map(Arc::new);
+        let query = sql::compile(&sql, &declared(&table)?).map(Arc::new);
         if let Ok(query) = &query {
             self.remember(Entry { sql, table, query: Arc::clone(query) });
         }
@@ -74,7 +78,7 @@ mod tests {
 
     fn get(plans: &Plans, sql: &str, column: DataType) -> Arc<Query> {
         let schema = crate::server::ipc::encapsulate(&Schema::new(vec![Field::new("a", column, true)])).unwrap();
-        let table = proto::Table { name: "t".into(), schema };
+        let table = proto::Table { name: "t".into(), schema, ..Default::default() };
         plans.get(sql.into(), Some(table)).unwrap().unwrap()
     }
 

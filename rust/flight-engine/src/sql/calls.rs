@@ -194,7 +194,7 @@ impl<'a> Binder<'a> {
         match value.ty.clone() {
             Type::Struct(fields) => {
                 let index = names::resolve(name, "field", fields.iter().map(|(name, _)| name.as_str()))?;
-                self.builder.field(value, index, fields[index].1.clone())
+                self.builder.field(value, index, fields[index].clone())
             }
             Type::Json => self.builder.function("json_get", vec![value, Expr::text(&name.value, at)], at),
             ty => Err(place::of_name(name).error(format!("{ty} has no field \"{}\"", shorten(&name.value)))),

@@ -9,7 +9,7 @@ use super::{literals, place};
 use crate::diagnostic::Checked;
 use crate::eval::Expr;
 use crate::functions::{Builder, Mode};
-use crate::proto::Position;
+use crate::proto::{Parameter, Position};
 use crate::types::Type;
 
 /// A chain of ANDs or of ORs counts once; each link of any other chain counts.
@@ -28,12 +28,14 @@ pub struct Binder<'a> {
     pub unnest: Unnest<'a>,
     /// The last known position, for syntax that has none.
     pub near: Position,
+    /// What `$1` and so on stand for.
+    pub parameters: &'a [Parameter],
     depth: usize,
 }
 
 impl<'a> Binder<'a> {
     pub fn new(builder: &'a mut Builder, scope: Scope<'a>, near: Position) -> Self {
-        Self { builder, scope, unnest: Unnest::Allowed, near, depth: 0 }
+        Self { builder, scope, unnest: Unnest::Allowed, near, parameters: &[], depth: 0 }
     }
 
     pub fn bind(&mut self, syntax: &'a Sql) -> Checked<Expr> {
@@ -42,6 +44,7 @@ impl<'a> Binder<'a> {
         self.deeper(1, at, |binder| {
             let expr = binder.bind_form(syntax, at)?;
             binder.builder.admit(&expr.ty, at)?;
+            expr.name_kernel(|| super::forms::name(syntax));
             Ok(expr)
         })
     }
@@ -74,6 +77,9 @@ impl<'a> Binder<'a> {
             Sql::CompoundIdentifier(path) => self.path(&path.iter().collect::<Vec<_>>(), at),
             Sql::CompoundFieldAccess { root, access_chain } => {
                 self.deeper(access_chain.len(), at, |binder| binder.access(root, access_chain, at))
+            }
+            Sql::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) => {
+                literals::parameter(name, self.parameters, at)
             }
             Sql::Value(value) => literals::value(&value.value, at),
             Sql::Interval(interval) => literals::interval(interval, at),

@@ -8,7 +8,7 @@ use sqlparser::ast::{self, ArrayElemTypeDef, ExactNumberInfo, TimezoneInfo};
 use super::parse::shorten;
 use crate::diagnostic::Checked;
 use crate::eval::Expr;
-use crate::proto::Position;
+use crate::proto::{Parameter, Position, parameter};
 use crate::types::Type;
 
 const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
@@ -20,8 +20,20 @@ pub fn value(value: &ast::Value, at: Position) -> Checked<Expr> {
         ast::Value::Number(digits, _) => number(digits, at),
         ast::Value::SingleQuotedString(text) => Ok(Expr::text(text, at)),
         ast::Value::DollarQuotedString(text) => Ok(Expr::text(&text.value, at)),
-        ast::Value::Placeholder(_) => Err(at.unsupported("a parameter")),
         _ => Err(at.unsupported("this form of literal")),
+    }
+}
+
+/// `name` is `$1` or the like.
+pub fn parameter(name: &str, parameters: &[Parameter], at: Position) -> Checked<Expr> {
+    let index = name.strip_prefix('$').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
+    match index.and_then(|index| parameters.get(index)?.value.as_ref()) {
+        Some(parameter::Value::Text(text)) => Ok(Expr::text(text, at)),
+        Some(parameter::Value::Integer(number)) => Ok(Expr::int(*number, at)),
+        Some(parameter::Value::Real(number)) => Ok(Expr::constant(Float64Array::from(vec![*number]), Type::Double, at)),
+        Some(parameter::Value::Truth(truth)) => Ok(Expr::bool(*truth, at)),
+        None if parameters.is_empty() => Err(at.unsupported("a parameter")),
+        None => Err(at.error(format!("{} has no value", shorten(name)))),
     }
 }
 

@@ -7,6 +7,7 @@
 mod calls;
 mod clauses;
 mod expr;
+mod forms;
 mod literals;
 mod names;
 mod outputs;
@@ -14,11 +15,12 @@ mod parse;
 mod place;
 mod select;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 
 use crate::diagnostic::Checked;
 use crate::eval::Pipeline;
-use crate::proto::{Output, Position};
+use crate::lineage;
+use crate::proto::{KeyUse, Output, Parameter, Position, TraceResponse};
 use crate::types::Type;
 
 /// Parsing and dropping a syntax tree recurse as deep as it is, which only the
@@ -30,19 +32,36 @@ pub struct Table {
     name: String,
     names: Vec<String>,
     types: Vec<Type>,
+    /// A condition that rows must meet before the query sees them, or nothing.
+    filter: String,
+    parameters: Vec<Parameter>,
 }
 
 impl Table {
     pub fn new(name: &str, schema: &Schema) -> Result<Self, String> {
+        Self::with_types(name, schema, Type::of_column)
+    }
+
+    pub fn with_types(name: &str, schema: &Schema, type_of: fn(&Field) -> Option<Type>) -> Result<Self, String> {
         let types = schema
             .fields()
             .iter()
-            .map(|field| Type::of_column(field).ok_or_else(|| format!("{:?} has an unsupported type", field.name())));
+            .map(|field| type_of(field).ok_or_else(|| format!("{:?} has an unsupported type", field.name())));
         Ok(Self {
             name: name.to_owned(),
             names: schema.fields().iter().map(|field| field.name().clone()).collect(),
             types: types.collect::<Result<_, _>>()?,
+            filter: String::new(),
+            parameters: Vec::new(),
         })
+    }
+
+    pub fn filtered(self, filter: &str, parameters: &[Parameter]) -> Self {
+        Self { filter: filter.to_owned(), parameters: parameters.to_vec(), ..self }
+    }
+
+    pub fn schema(&self, field: fn(&Type, &str) -> Field) -> Schema {
+        Schema::new(self.types.iter().zip(&self.names).map(|(ty, name)| field(ty, name)).collect::<Vec<_>>())
     }
 }
 
@@ -53,6 +72,8 @@ pub struct Query {
     pub input_schema: SchemaRef,
     pub reply_schema: Schema,
     pub output_schema: Schema,
+    /// The keys that a stream must bring, in the order in which the pipeline takes them.
+    pub keys: Vec<KeyUse>,
     /// Roughly how much memory it holds.
     pub bytes: usize,
 }
@@ -68,9 +89,18 @@ pub fn inspect(sql: &str) -> Checked<(String, Position)> {
 
 pub fn compile(sql: &str, table: &Table) -> Checked<Query> {
     on_deep_stack(|| {
-        let mut planner = select::Planner::new(table);
+        let mut planner = select::Planner::new(table)?;
         let relation = planner.query(&*parse::parse(sql)?)?;
         outputs::finish(relation, table, planner.builder)
+    })
+}
+
+/// What each output field depends on.
+pub fn trace(sql: &str, table: &Table) -> Checked<TraceResponse> {
+    on_deep_stack(|| {
+        let relation = select::Planner::new(table)?.query(&*parse::parse(sql)?)?;
+        let outputs = relation.columns.iter().map(|column| (column.name.as_str(), &column.value));
+        Ok(lineage::trace(&table.names, relation.steps.iter().map(AsRef::as_ref), outputs))
     })
 }
 

@@ -51,6 +51,7 @@ pub fn finish(relation: Relation, table: &Table, builder: Builder) -> Checked<Qu
         input_schema: Arc::new(input_schema),
         reply_schema,
         output_schema,
+        keys: reply.builder.keys,
         bytes: reply.builder.bytes,
     })
 }

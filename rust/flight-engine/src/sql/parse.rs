@@ -68,10 +68,14 @@ pub fn parse(sql: &str) -> Checked<Box<Query>> {
     if first.token != Token::LParen && !matches!(keyword(first), Keyword::SELECT | Keyword::WITH) {
         return Err(start(first).error("a query must start with SELECT or WITH"));
     }
-    parse_tokens(&tokens).map_err(|error| match keyword_used_as_name(&tokens, &error) {
+    parse_tokens(&tokens, |parser| parser.parse_query()).map_err(|error| match keyword_used_as_name(&tokens, &error) {
         Some(word) => error.with_hint(format!("{word} is a keyword; to use it as a name, write \"{word}\"")),
         None => error,
     })
+}
+
+pub fn condition(sql: &str) -> Checked<Expr> {
+    parse_tokens(&tokenize(sql)?, |parser| parser.parse_expr())
 }
 
 fn start(token: &TokenWithSpan) -> Position {
@@ -125,12 +129,12 @@ fn unreserve_interval(tokens: &mut [TokenWithSpan]) {
     }
 }
 
-fn parse_tokens(tokens: &[TokenWithSpan]) -> Checked<Box<Query>> {
+fn parse_tokens<T>(tokens: &[TokenWithSpan], rule: fn(&mut Parser) -> Result<T, ParserError>) -> Checked<T> {
     let dialect = TransformerDialect::default();
     let mut parser =
         Parser::new(&dialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens.to_vec());
     let end = tokens.last().map_or(Position::START, |token| token.span.end.into());
-    let query = parser.parse_query().map_err(|error| {
+    let syntax = rule(&mut parser).map_err(|error| {
         let reached = tokens.get(parser.index()).map_or(end, start);
         syntax_error(error, reached, end)
     })?;
@@ -140,7 +144,7 @@ fn parse_tokens(tokens: &[TokenWithSpan]) -> Checked<Box<Query>> {
         ended = true;
     }
     match parser.peek_token_ref() {
-        next if next.token == Token::EOF => Ok(query),
+        next if next.token == Token::EOF => Ok(syntax),
         next if ended => Err(start(next).unsupported("more than one statement")),
         next => Err(start(next).error(format!("syntax error: unexpected {}", shorten(&next.to_string())))),
     }
@@ -184,6 +188,8 @@ fn keyword_used_as_name(tokens: &[TokenWithSpan], error: &Diagnostic) -> Option<
         let mut quoted = tokens.to_vec();
         quoted[index].token = Token::make_word(&word, Some('"'));
         let capitalised = word != word.to_lowercase();
-        parse_tokens(&quoted).map_or_else(|later| capitalised && order(&later) > order(error), |_| true).then_some(word)
+        parse_tokens(&quoted, |parser| parser.parse_query())
+            .map_or_else(|later| capitalised && order(&later) > order(error), |_| true)
+            .then_some(word)
     })
 }

@@ -10,25 +10,34 @@ use sqlparser::ast::{
 use super::clauses::{self, Body, SelectClauses, Source};
 use super::expr::{Binder, Unnest};
 use super::names::{self, Column, Relation, Scope, Undeclared};
-use super::{Table, place};
+use super::{Table, parse, place};
 use crate::diagnostic::Checked;
 use crate::eval::{Action, Expr, Node, Step};
 use crate::functions::{Builder, check_name};
-use crate::proto::Position;
+use crate::proto::{Diagnostic, Position};
 
 const MAX_SELECTS: usize = 256;
 
 pub struct Planner<'a> {
     pub builder: Builder,
     table: &'a Table,
+    /// The table's filter, which comes before all other steps.
+    guard: Option<Arc<Step>>,
     /// Those in reach, the innermost last.
     ctes: Vec<(String, Relation)>,
     selects: usize,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(table: &'a Table) -> Self {
-        Self { builder: Builder::new(table.names.len()), table, ctes: Vec::new(), selects: 0 }
+    pub fn new(table: &'a Table) -> Checked<Self> {
+        let mut builder = Builder::new(table.names.len());
+        // A position in the filter would be taken for one in the query.
+        let guard = guard(table, &mut builder).map_err(|error| Diagnostic {
+            message: format!("filter: {}", error.message),
+            position: None,
+            ..error
+        })?;
+        Ok(Self { builder, table, guard, ctes: Vec::new(), selects: 0 })
     }
 
     pub fn query(&mut self, query: &ast::Query) -> Checked<Relation> {
@@ -67,15 +76,9 @@ impl<'a> Planner<'a> {
                     error
                 }
             })?;
-        let column = |(slot, (column, ty)): (usize, (&String, _))| Column {
-            name: column.clone(),
-            value: Expr::new(Node::Slot(slot), ty, place::of_name(name)),
-            starred: Some(slot),
-        };
-        let columns: Vec<_> =
-            self.table.names.iter().zip(self.table.types.iter().cloned()).enumerate().map(column).collect();
+        let columns = table_columns(self.table, place::of_name(name));
         Ok(Relation {
-            steps: Vec::new(),
+            steps: self.guard.iter().cloned().collect(),
             undeclared: Some(Undeclared { place: columns.len(), shadowed: Vec::new() }),
             columns,
         })
@@ -130,6 +133,27 @@ impl<'a> Planner<'a> {
     }
 }
 
+fn table_columns(table: &Table, at: Position) -> Vec<Column> {
+    let column = |(slot, (name, ty)): (usize, (&String, _))| Column {
+        name: name.clone(),
+        value: Expr::new(Node::Slot(slot), ty, at),
+        starred: Some(slot),
+    };
+    table.names.iter().zip(table.types.iter().cloned()).enumerate().map(column).collect()
+}
+
+fn guard(table: &Table, builder: &mut Builder) -> Checked<Option<Arc<Step>>> {
+    if table.filter.is_empty() {
+        return Ok(None);
+    }
+    let (syntax, columns) = (parse::condition(&table.filter)?, table_columns(table, Position::START));
+    let mut binder = Binder::new(builder, Scope { qualifier: None, columns: &columns }, Position::START);
+    (binder.unnest, binder.parameters) = (Unnest::Refused, &table.parameters);
+    let condition = binder.bind(&syntax)?;
+    let expr = builder.condition(condition, "it")?;
+    Ok(Some(Arc::new(Step { action: Action::Filter, expr, clause: "filter".into() })))
+}
+
 /// Adds the steps that compute `value`, and returns what reads the result.
 /// A struct stays in pieces, so that those which are the table's need never leave the host.
 fn store(value: &Expr, clause: &Arc<str>, steps: &mut Vec<Arc<Step>>, builder: &mut Builder) -> Expr {
@@ -164,7 +188,7 @@ fn check_unique(columns: &[Column]) -> Checked<()> {
     Ok(())
 }
 
-fn hint_at_alias(error: crate::proto::Diagnostic, outputs: &[Column]) -> crate::proto::Diagnostic {
+fn hint_at_alias(error: Diagnostic, outputs: &[Column]) -> Diagnostic {
     if outputs.iter().any(|output| error.message == format!("unknown field \"{}\"", output.name)) {
         return error.with_hint("WHERE cannot see the names of its own SELECT; define this one in a WITH");
     }

@@ -10,7 +10,8 @@ use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::Schema;
 
 use crate::diagnostic::Checked;
-use crate::proto::{BatchContext, BatchReport};
+use crate::eval::Keys;
+use crate::proto::{BatchContext, BatchReport, Key};
 use crate::sql::{self, Query, Table};
 use crate::types::Type;
 
@@ -47,7 +48,11 @@ impl Records {
         let columns = query.input_schema.fields().iter().map(|field| column(field.name())).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(self.len()));
         let batch = RecordBatch::try_new_with_options(query.input_schema.clone(), columns, &options).unwrap();
-        query.pipeline.run(&batch, BatchContext { now_unix_nanos: 0, seed }).unwrap()
+        let key = Key { name: "a".into(), secret: b"secret".to_vec() };
+        query
+            .pipeline
+            .run(&batch, BatchContext { now_unix_nanos: 0, seed }, &Keys::new(&query.keys, &[key]).unwrap())
+            .unwrap()
     }
 
     fn query(&self, sql: &str) -> (Vec<ArrayRef>, BatchReport) {
