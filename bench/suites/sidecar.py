@@ -64,7 +64,10 @@ def run(setting: Setting) -> None:
             rows.append(
                 [
                     shape,
-                    *(f"{statistics.mean(t.cpu for t in runs) / count * 1e9:,.0f}" for runs in (direct, hosted)),
+                    *(
+                        f"{statistics.mean(t.cpu for t in runs) / count * 1e9:,.0f}"
+                        for runs in (direct, hosted)
+                    ),
                     overhead([t.cpu for t in direct], [t.cpu for t in hosted]),
                     overhead([t.wall for t in direct], [t.wall for t in hosted]),
                 ]
@@ -72,9 +75,9 @@ def run(setting: Setting) -> None:
         memory = report.mebibytes(measure.status_bytes(host, "VmHWM"))
     report.table(
         "Through engine-host",
-        f"deliver transform, file to file, in {pairs} pairs of runs in alternating order: mean CPU time of all "
-        "processes, and the median and range of the pairs' differences. engine-host's share of a run is read "
-        f"in clock ticks. Outputs agree. engine-host itself peaked at {memory} MiB.",
+        f"deliver transform, file to file, in {pairs} pairs of runs in alternating order: mean CPU time of "
+        "all processes, and the median and range of the pairs' differences. engine-host's share of a run is "
+        f"read in clock ticks. Outputs agree. engine-host itself peaked at {memory} MiB.",
         ["Records", "Child: CPU ns/record", "engine-host: CPU ns/record", "CPU cost", "Wall time cost"],
         rows,
     )
