@@ -72,10 +72,10 @@ func testTheDefaults(t *testing.T, n namespace) {
 	}
 
 	s := deliver.serve(t, &http.Transport{})
-	wantProbesToPass(t, p.Spec.Containers[0], s)
 	equal(t, "the sidecar's probe, before its start", ping(), false)
 	sidecar := engine.start(t)
 	sidecar.await("the sidecar's probe", ping)
+	wantProbesToPass(t, p.Spec.Containers[0], s)
 	s.createJob("http_requests", receiver.URL, 1)
 	s.push("http_requests", "1 first")
 	wantRows(1)

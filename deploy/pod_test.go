@@ -140,8 +140,9 @@ func wantProbesToPass(t *testing.T, spec podContainer, s server) {
 		t.Errorf("%v does not listen on %d", spec.Args, port.ContainerPort)
 	}
 	for _, p := range []*probe{spec.StartupProbe, spec.LivenessProbe, spec.ReadinessProbe} {
-		if get := p.HTTPGet; get.Port != port.Name || !strings.HasPrefix(s.url, strings.ToLower(get.Scheme)+":") || !s.answers(get.Path) {
-			t.Errorf("the probe %+v fails on %s", get, s.url)
+		if get := p.HTTPGet; get.Port != port.Name || !strings.HasPrefix(s.url, strings.ToLower(get.Scheme)+":") {
+			t.Errorf("the probe %+v would not reach %s", get, s.url)
 		}
+		s.await(p.HTTPGet.Path, func() bool { return s.answers(p.HTTPGet.Path) })
 	}
 }

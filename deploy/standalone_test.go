@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/deliver-logs/deliver/test/harness"
@@ -86,7 +87,7 @@ func TestTheComposeFile(t *testing.T) {
 	s := deliver.serve(t, &http.Transport{})
 	check := slices.Clone(services["deliver"].Healthcheck.Test[1:])
 	check[len(check)-1] = s.url + strings.TrimPrefix(check[len(check)-1], "http://127.0.0.1:8080")
-	output(t, deliver.exec(t, check))
+	s.await("the server's health check", func() bool { return deliver.exec(t, check).Run() == nil })
 
 	s.createJob("http_requests", "file:///srv/deliver/logs", 300)
 	s.deliversOnShutdown(receiver)
@@ -116,7 +117,15 @@ func TestTheSystemdUnit(t *testing.T) {
 		},
 	}
 	receiver := harness.NewReceiver(t)
-	c.serve(t, &http.Transport{}).deliversOnShutdown(receiver)
+	s := c.serve(t, &http.Transport{})
+	equal(t, "the reload's signal", firstMatch(t, unit, `^ExecReload=/bin/kill -(\w+) \$MAINPID$`), "HUP")
+	s.await("the server to be ready", func() bool { return s.answers("/readyz") })
+	must(t, syscall.Kill(s.pid, syscall.SIGHUP))
+	s.await("a reload to swap engines", func() bool {
+		_, metrics := s.try(http.MethodGet, "/metrics", nil)
+		return strings.Contains(metrics, `deliver_engine_swaps_total{outcome="swapped"} 1`)
+	})
+	s.deliversOnShutdown(receiver)
 
 	c.mounts["/unit"], c.mounts["/run"] = mount{source: here, readOnly: true}, mount{source: t.TempDir()}
 	// It runs where the unit's program is installed. An unknown key is only a warning to it.
