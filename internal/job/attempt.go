@@ -13,6 +13,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
+	"github.com/deliver-logs/deliver/internal/upload"
 )
 
 const (
@@ -31,6 +32,7 @@ type attempt struct {
 	kind   store.RunKind
 	limits limits
 	room   heldRoom
+	slot   *upload.Slot // taken ahead of the next slice
 
 	cursor   stream.Position // where the next slice starts
 	stopAt   stream.Position
@@ -144,7 +146,7 @@ func (a *attempt) produce(ctx context.Context) error {
 		if err := a.admit(ctx); err != nil {
 			return err
 		}
-		if err := a.step(ctx); err != nil {
+		if err := a.stepInTurn(ctx); err != nil {
 			return err
 		}
 	}
@@ -185,7 +187,7 @@ func (a *attempt) step(ctx context.Context) error {
 	}
 
 	c := cut{interval: a.interval(), maxBytes: maxPassBytes, upload: a.limits}
-	if bound == endless {
+	if bound == endless && a.slot == nil {
 		due, err := a.awaitInput(ctx)
 		if err != nil || a.m.working.Err() != nil {
 			return err

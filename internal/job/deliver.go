@@ -28,7 +28,7 @@ type delivery struct {
 func (a *attempt) dispatch(ctx context.Context, d *draft) (err error) {
 	var slot *upload.Slot
 	if d.rows > 0 {
-		if slot, err = a.m.cfg.Uploader.Acquire(ctx, a.dest, a.job.ID); err != nil {
+		if slot, err = a.slotFor(ctx, d); err != nil {
 			return err
 		}
 	}
@@ -116,7 +116,12 @@ func (a *attempt) giveUp(d *draft) error {
 	if d.progress == nil {
 		return nil
 	}
-	if d.repeated || slices.ContainsFunc(d.progress, func(p upload.Progress) bool { return p.MayHaveArrived() }) {
+	left := slices.ContainsFunc(d.progress, func(p upload.Progress) bool { return p.MayHaveArrived() })
+	if d.former != nil && !left {
+		// The new destination has none of it, so its next attempt again takes the newest SQL.
+		d.Recipe, d.progress = d.former, nil
+	}
+	if d.repeated || left {
 		return a.record(d)
 	}
 	_, err := a.m.store.SettleSlice(a.key, d.Slice)

@@ -138,6 +138,9 @@ func (b *batch) takes(next *span) bool {
 		return false
 	case last.frame.Oversize || next.frame.Oversize:
 		return last.frame.More && next.frame.Oversize
+	case last.frame.Segment != next.frame.Segment:
+		// A slice is repeated from its batch's start, which retention must not delete before the slice's own.
+		return false
 	}
 	return b.size+int64(next.frame.Size) <= batchSize && ordinal(last.end) == ordinal(next.start)
 }

@@ -21,6 +21,8 @@ type draft struct {
 	progress []upload.Progress
 	// repeated is set if an earlier attempt may have sent the slice, so that its bounds are final.
 	repeated bool
+	// former is the recipe of a repeated slice that now goes to another destination.
+	former *store.Recipe
 
 	rows, bytes, memory int64
 }
@@ -133,10 +135,11 @@ func (a *attempt) repeat(ctx context.Context, recorded store.Slice) error {
 	for _, part := range recipe.Parts {
 		reserved += part.CompressedBytes
 	}
+	var former *store.Recipe
 	if !a.isSamePlace(job.DestinationConf) {
 		// Nothing of it can have reached the new destination, which must not see the old SQL's output.
 		// The bounds and the names stay, in case the new destination is the old one spelt differently.
-		job = a.job
+		job, former = a.job, new(*recipe)
 		recipe.Revision, recipe.MaxRows, recipe.MaxBytes, recipe.Parts = job.Revision, a.limits.rows, a.limits.bytes, nil
 	}
 
@@ -149,6 +152,7 @@ func (a *attempt) repeat(ctx context.Context, recorded store.Slice) error {
 	if err != nil {
 		return err
 	}
+	d.former = former
 	return a.dispatch(ctx, d)
 }
 

@@ -87,7 +87,8 @@ func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] 
 					return
 				}
 			}
-			if result.cutShort {
+			// Past the budget a new pass ends here, so that its output does not wait for another turn.
+			if result.cutShort || len(started) == 0 && p.keep == everything && a.m.resources.output.free() <= 0 {
 				return
 			}
 			if countCrashes(); a.keepsCrashing() && len(waiting) > 0 {

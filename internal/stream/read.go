@@ -109,7 +109,9 @@ func (sc *scan) list(ctx context.Context, from int64) error {
 		err := sc.walk(start, func(h *header) bool {
 			if sc.zone == "" || h.zone == sc.zone {
 				if sc.closeGap(h.before(sc.zone), h.arrival); !sc.full() {
-					sc.add(h.frame(sc.zone))
+					f := h.frame(sc.zone)
+					f.Segment = sc.segments[segmentIndex(sc.segments, h.offset)].base
+					sc.add(f)
 				}
 			}
 			if indexed || h.end() >= sc.view.end || sc.full() || ctx.Err() != nil {

@@ -97,6 +97,8 @@ type Frame struct {
 	Version  uint8
 	Encoding Encoding
 	Codec    Codec
+	// Segment is the same for frames that retention deletes together.
+	Segment int64
 	// A record over 16 MiB is a run of Oversize frames of raw bytes. All but the
 	// last have More set and a Count of 0.
 	Oversize, More bool
