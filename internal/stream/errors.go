@@ -12,6 +12,7 @@ var (
 	ErrClosed       = errors.New("the log is closed")
 	ErrStopped      = errors.New("the log is stopped after a disk error")
 	ErrTooLarge     = errors.New("the request is larger than the whole log may be")
+	ErrDiskLow      = errors.New("the data disk is nearly full: free some space, delete held records, or skip")
 	ErrTooManyZones = fmt.Errorf("a dataset can have at most %d zones", MaxZones)
 )
 

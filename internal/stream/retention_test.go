@@ -171,6 +171,11 @@ func TestReserveIsLeftFree(t *testing.T) {
 	}
 	f.expectAll("", want)
 
+	f.must(f.folder.CheckRoom(reserve/2 - sectorSize))
+	if err := f.folder.CheckRoom(reserve/2 + 5<<10); !errors.Is(err, ErrDiskLow) {
+		t.Fatalf("other files may take the store's half of the reserve: %v", err)
+	}
+
 	// The store grows into the reserve, and the job catches up.
 	f.disk.capacity -= 40 << 10
 	f.need()

@@ -36,6 +36,17 @@ func (f *Folder) spare() (room, error) {
 	return spare, err
 }
 
+// CheckRoom returns ErrDiskLow unless n bytes of other files fit on the disk. They may take
+// half of the reserve, so that a job can still hold records while the log is full. The other
+// half is for the store, without which no job could move on, or even be deleted.
+func (f *Folder) CheckRoom(n int64) error {
+	spare, err := f.spare()
+	if err == nil && n > spare.disk+f.cfg.Reserve/2 {
+		return ErrDiskLow
+	}
+	return err
+}
+
 // tryClaim sets r aside if it is to be had without deleting anything.
 func (f *Folder) tryClaim(r room) (bool, error) {
 	f.spaceMu.Lock()
