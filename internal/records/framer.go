@@ -163,6 +163,10 @@ func (f *framer) beginValue(c *Chunk) progress {
 	case first == ']' && f.inArray:
 		f.inArray, f.scanning = false, true
 		f.scan = f.array.wrapper.afterRecords(len(f.array.head))
+	case first != '{' && f.scan.closedEarly:
+		// Objects among the rest of that record must not pass for records.
+		f.scanning = true
+		f.scan = scanner{remains: true, restOfLine: true, indent: f.scan.indent, limit: MaxSize + len("\r\n")}
 	default:
 		f.scanning = true
 		f.scan = scanner{

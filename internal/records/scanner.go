@@ -42,6 +42,12 @@ type scanner struct {
 	// turns out broken, it was cut short there.
 	restart          int
 	broken, cutShort bool
+	flat             bool // a key began a line with no indentation of its own, so indentation tells nothing
+	closedEarly      bool // the closing brace was on an indented line, so more of the record may follow
+
+	// Remains are what follows a record that closed early: every line that is indented further.
+	remains bool
+	margin  int // blanks so far on the latest line of remains
 
 	keyStart, keyEnd int  // the latest string, with its quotes
 	matched          int  // how many keys of path lead to the current object
@@ -58,6 +64,8 @@ func (s *scanner) run(in []byte, eof bool) {
 		switch {
 		case s.restOfLine:
 			s.scanRestOfLine(in)
+		case s.remains:
+			s.scanMargin(in[s.pos])
 		case s.closed:
 			s.scanAfterObject(in, eof)
 		case s.inString:
@@ -106,11 +114,30 @@ func (s *scanner) markBroken() bool {
 
 func (s *scanner) scanRestOfLine(in []byte) {
 	stop := min(len(in), s.limit)
-	if n := bytes.IndexByte(in[s.pos:stop], '\n'); n >= 0 {
+	switch n := bytes.IndexByte(in[s.pos:stop], '\n'); {
+	case n < 0:
+		s.pos = stop
+	case s.remains:
+		s.pos, s.restOfLine = s.pos+n, false
+	default:
 		s.endAt(s.pos + n)
-		return
 	}
-	s.pos = stop
+}
+
+// scanMargin looks at one byte between two lines of remains.
+func (s *scanner) scanMargin(b byte) {
+	switch {
+	case b == '\n':
+		s.pos++
+		s.multiline, s.lineStart, s.margin = true, s.pos, 0
+	case isBlank(b):
+		s.pos++
+		s.margin++
+	case s.margin > s.indent:
+		s.restOfLine = true
+	default:
+		s.endAt(max(s.lineStart-1, 0))
+	}
 }
 
 // scanAfterObject looks at one byte after an object that was closed on the line it began on.
@@ -175,6 +202,7 @@ func (s *scanner) scanStructure(in []byte) {
 				s.markBroken()
 				break
 			}
+			s.flat = s.flat || s.startsOuterLine(in)
 			s.prev, s.keyStart = b, s.pos
 			s.pos = skipText(in, s.pos+1)
 			if s.pos == len(in) || in[s.pos] != '"' {
@@ -185,7 +213,7 @@ func (s *scanner) scanStructure(in []byte) {
 		case '{', '[':
 			s.opener(in, b)
 		case '}', ']':
-			s.closer(b)
+			s.closer(in, b)
 		case ',':
 			if s.depth == 0 {
 				s.endAt(s.pos)
@@ -216,7 +244,7 @@ func (s *scanner) opener(in []byte, b byte) {
 			return
 		}
 		switch {
-		case s.startsOuterLine(in):
+		case s.startsOuterLine(in) && (!s.flat || misplaced && !inArray):
 			if s.broken || s.pos < s.suspect {
 				s.cutAt(s.lineStart - 1)
 				return
@@ -251,7 +279,7 @@ func (s *scanner) startsOuterLine(in []byte) bool {
 	return len(margin) <= s.indent && len(trimRight(margin)) == 0
 }
 
-func (s *scanner) closer(b byte) {
+func (s *scanner) closer(in []byte, b byte) {
 	if s.depth == 0 {
 		if b == ']' {
 			s.endAt(s.pos)
@@ -267,6 +295,7 @@ func (s *scanner) closer(b byte) {
 	case s.depth > 0:
 	case s.element || s.multiline || s.unwrapped:
 		s.endAt(s.pos + 1)
+		s.closedEarly = s.lineStart > 0 && indentOf(in[s.lineStart:]) > s.indent
 	case b == '}':
 		s.closed, s.end = true, s.pos+1
 	default:

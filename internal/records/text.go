@@ -15,6 +15,8 @@ func isPartOfBOM(in []byte) bool { return len(in) < len(bom) && string(in) == bo
 // isBlank reports whether b is JSON white space other than a newline.
 func isBlank(b byte) bool { return b == ' ' || b == '\t' || b == '\r' }
 
+func indentOf(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " \t\r")) }
+
 func trimRight(text []byte) []byte {
 	for len(text) > 0 && (isBlank(text[len(text)-1]) || text[len(text)-1] == '\n') {
 		text = text[:len(text)-1]
