@@ -189,6 +189,7 @@ func (c *column) appendItems(s *scanner, v span, isString bool) mismatch {
 	if byteAt(text, int(v.start)) != '[' {
 		return c.items.append(s, v)
 	}
+	c.items.reserve(s.bytes(v))
 	for i := skipSpace(text, int(v.start)+1); i < v.end()-1; {
 		end, k := s.value(i, 0)
 		if problem := c.items.append(s, newSpan(i, end, k)); problem != "" {
@@ -197,6 +198,20 @@ func (c *column) appendItems(s *scanner, v span, isString bool) mismatch {
 		i = skipSpace(text, skipSpace(text, end)+1)
 	}
 	return ""
+}
+
+// reserve makes room for a long array's items at once: growing by steps takes several times their size.
+func (c *column) reserve(list []byte) {
+	const long = 64 << 10
+	if len(list) < long {
+		return
+	}
+	most := min(bytes.Count(list, []byte{','}), len(list)/2) + 1
+	if c.field.Type == dataset.String || c.field.Type == dataset.Object {
+		c.offsets, c.text = slices.Grow(c.offsets, most), slices.Grow(c.text, len(list))
+	} else {
+		c.words = slices.Grow(c.words, most)
+	}
 }
 
 // scanNested finds an array, or for an array of objects an object, written inside a string.

@@ -153,7 +153,7 @@ func (d *Decoder) scanRecords() {
 		b.Sources = append(b.Sources, int32(b.Records))
 		b.UndeclaredKeys += undeclared
 		if layout.carriesUndeclared {
-			d.keepMembers()
+			d.keepMembers(start, undeclared)
 		}
 	}
 	d.lineStarts = append(d.lineStarts, int32(d.position))
@@ -171,7 +171,11 @@ func rejection(end, size int) string {
 	return reasonNoDeclared
 }
 
-func (d *Decoder) keepMembers() {
+func (d *Decoder) keepMembers(start, count int) {
+	if d.crowded() {
+		d.members = d.members[:0]
+		d.keepCrowd(start, count)
+	}
 	for _, m := range d.members {
 		if m.key != nil {
 			var replaced int

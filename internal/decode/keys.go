@@ -56,6 +56,7 @@ const (
 type keyCache struct {
 	layout     *Layout
 	start      lead // stands before each record's first key
+	passing    lead // stands for any new key once the cache is full
 	buckets    [leadBuckets]*lead
 	undeclared map[string]*undeclaredKey
 	bytes      int
@@ -75,7 +76,14 @@ func (c *keyCache) find(text, body []byte) *lead {
 			return l
 		}
 	}
-	l := &lead{size: len(text), text: string(text), next: noLead, other: noLead}
+	name, _ := jsontext.AppendUnescaped(nil, body)
+	slot := c.layout.slot(string(name))
+	// A single record with very many keys must not grow the cache without bound.
+	if c.bytes += leadOverhead + 3*len(text); c.full() {
+		c.passing = lead{slot: slot, next: noLead, other: noLead}
+		return &c.passing
+	}
+	l := &lead{slot: slot, size: len(text), text: string(text), next: noLead, other: noLead}
 	var head, mask [32]byte
 	for i := range copy(head[:], text) {
 		mask[i] = 0xff
@@ -84,14 +92,10 @@ func (c *keyCache) find(text, body []byte) *lead {
 		l.words[i] = binary.LittleEndian.Uint64(head[8*i:])
 		l.masks[i] = binary.LittleEndian.Uint64(mask[8*i:])
 	}
-	name, _ := jsontext.AppendUnescaped(nil, body)
-	if l.slot = c.layout.slot(string(name)); l.slot == undeclaredSlot && c.layout.carriesUndeclared {
+	if slot == undeclaredSlot && c.layout.carriesUndeclared {
 		l.undeclared = c.undeclaredKey(name)
 	}
-	// A single record with very many keys must not lengthen the chains without bound.
-	if c.bytes += leadOverhead + 3*len(text); !c.full() {
-		l.sameBucket, *bucket = *bucket, l
-	}
+	l.sameBucket, *bucket = *bucket, l
 	return l
 }
 
@@ -101,7 +105,7 @@ func (c *keyCache) undeclaredKey(name []byte) *undeclaredKey {
 	key := c.undeclared[string(name)]
 	if key == nil {
 		key = &undeclaredKey{
-			text:     append(jsontext.AppendQuoted([]byte{','}, name), ':'),
+			text:     appendLead(nil, name),
 			shadowed: c.layout.shadowed[string(name)],
 		}
 		c.undeclared[string(name)] = key

@@ -107,7 +107,7 @@ func (d *Decoder) unexpected(previous *lead, from int) (*lead, int) {
 }
 
 func (d *Decoder) carry(key *undeclaredKey, value span) {
-	if key.shadowed {
+	if key.shadowed || d.crowded() {
 		return
 	}
 	if key.record == d.recordSerial {
