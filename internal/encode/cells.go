@@ -85,16 +85,19 @@ type node struct {
 }
 
 func (r *Rows) bindCells(reply arrow.RecordBatch) error {
-	at := node{}
+	var root node
 	for _, key := range r.shape.keys {
-		n, err := r.bindKey(key, reply, at)
+		if key.Source == FromInput && r.input.Unseen(key.Column) {
+			root.end++ // a dataset's field is one leaf
+			continue
+		}
+		n, err := r.bindKey(key, reply, root)
 		if err != nil {
 			return err
 		}
-		if at.end = n.end; key.Source != FromInput || !r.input.Unseen(key.Column) {
-			r.nodes = append(r.nodes, n)
-		}
+		root.adopt(n)
 	}
+	r.nodes = root.children
 	return nil
 }
 

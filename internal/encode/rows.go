@@ -46,6 +46,9 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 		next := step{text: from.text, style: from.style, absent: from.absent}
 		var err error
 		switch key := from.key; {
+		case key == nil && from.kind == noValue:
+			r.addText(from.text)
+			continue
 		case key == nil:
 			next.kind = from.kind
 		case key.Source == FromReply:
@@ -53,13 +56,12 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 			next.values, err = r.bindAs(from.style, reply.Schema().Field(key.Column), reply.Column(key.Column))
 		case (from.absent == omit || from.absent == omitIfAbsent && key.Origin == key.Column) && input.Unseen(key.Column):
 			continue
-		case from.absent == printTextOnly && input.Unseen(key.Column):
-			// A wide dataset's CSV is mostly empty columns, which one step can print.
-			if last := len(r.steps) - 1; last >= 0 && r.steps[last].kind == noValue {
-				r.steps[last].text = append(r.steps[last].text, from.text...)
-				continue
+		case from.absent != omitIfAbsent && input.Unseen(key.Column):
+			// Most of a wide dataset's columns may be NULL throughout, and one step can print a run of them.
+			if r.addText(from.text); from.absent == printNull {
+				r.addText([]byte("null"))
 			}
-			next.text = append(make([]byte, 0, 64), from.text...)
+			continue
 		default:
 			next.origin, next.fromInput = key.Origin, true
 			next.values, err = r.bindAs(from.style, key.Field, input.Column(key.Column))
@@ -70,6 +72,15 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 		r.steps = append(r.steps, next)
 	}
 	return nil
+}
+
+// addText adds a step that prints only text, or lengthens the last. Such a step owns its text.
+func (r *Rows) addText(text []byte) {
+	if last := len(r.steps) - 1; last < 0 || r.steps[last].kind != noValue {
+		r.steps = append(r.steps, step{text: make([]byte, 0, 64)})
+	}
+	last := &r.steps[len(r.steps)-1]
+	last.text = append(last.text, text...)
 }
 
 // Release lets go of the batch.

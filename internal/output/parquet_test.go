@@ -70,7 +70,7 @@ func TestParquetRepeatsAndFits(t *testing.T) {
 	for i := range batches {
 		var batch strings.Builder
 		for range 1000 {
-			if i > 0 {
+			if i > 2 {
 				_, _ = random.Read(value) // never fails
 			}
 			batch.WriteString(rayRecord(base64.StdEncoding.EncodeToString(value)))
@@ -88,7 +88,7 @@ func TestParquetRepeatsAndFits(t *testing.T) {
 		}
 	}
 	for _, rows := range []int{1, 100, 1000} {
-		size, weight := int64(len(r.body(1000, 1000+rows))), must(r.Cut(r.packed[1], 0, rows)).Weight
+		size, weight := int64(len(r.body(3000, 3000+rows))), must(r.Cut(r.packed[3], 0, rows)).Weight
 		if r.Room(size) >= weight {
 			t.Errorf("%d rows make %d bytes, yet would be let into a smaller file", rows, size)
 		}

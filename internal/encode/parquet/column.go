@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -21,32 +22,31 @@ type column struct {
 
 	rows                     int
 	definitions, repetitions []int16
+	gaps                     []gap
 	words                    []int64
 	text                     []byte
 	offsets                  []int32
 }
 
-// keptText is the most text memory that a column keeps from one row group to the next.
-// Without a bound, each column would keep as much as it ever had.
-const keptText = 2 << 20
+// A gap is a run of NULL rows that comes before one of a column's levels. Most of a wide dataset is gaps.
+type gap struct{ at, rows int32 }
 
 func (c *column) reset(leaf *schema.Column) {
-	if cap(c.text) > keptText {
-		c.text = nil
-	}
 	*c = column{
 		isText: leaf.PhysicalType() == parquet.Types.ByteArray, isRepeated: leaf.MaxRepetitionLevel() > 0,
 		defined:     leaf.MaxDefinitionLevel(),
 		definitions: c.definitions[:0], repetitions: c.repetitions[:0],
-		words: c.words[:0], text: c.text[:0], offsets: append(c.offsets[:0], 0),
+		gaps: c.gaps[:0], words: c.words[:0], text: c.text[:0], offsets: append(c.offsets[:0], 0),
 	}
+}
+
+func (c *column) memory() int {
+	return 2*cap(c.definitions) + 2*cap(c.repetitions) + 8*cap(c.gaps) + 8*cap(c.words) + cap(c.text) + 4*cap(c.offsets)
 }
 
 // add takes a cell of a row, and its value from the start of rest. It returns what follows.
 func (c *column) add(cell encode.Cell, row int, rest []byte) []byte {
-	if c.rows < row {
-		c.fillWithNulls(row)
-	}
+	c.reach(row)
 	c.rows = row + 1
 	c.definitions = append(c.definitions, cell.Definition())
 	if c.isRepeated {
@@ -57,6 +57,9 @@ func (c *column) add(cell encode.Cell, row int, rest []byte) []byte {
 		return rest
 	case c.isText:
 		end := 4 + binary.LittleEndian.Uint32(rest)
+		if len(c.text)+int(end) > cap(c.text) {
+			c.text = slices.Grow(c.text, len(c.text)+int(end)) // append would grow it by only a quarter
+		}
 		c.text = jsontext.AppendShort(c.text, rest[4:end])
 		c.offsets = append(c.offsets, int32(len(c.text)))
 		return rest[end:]
@@ -65,62 +68,48 @@ func (c *column) add(cell encode.Cell, row int, rest []byte) []byte {
 	return rest[8:]
 }
 
-func (c *column) fillWithNulls(rows int) {
-	c.definitions = append(c.definitions, make([]int16, rows-c.rows)...)
-	if c.isRepeated {
-		c.repetitions = append(c.repetitions, make([]int16, rows-c.rows)...)
+// reach notes that the rows before this one, from the column's last, are NULL.
+func (c *column) reach(row int) {
+	if c.rows < row {
+		c.gaps = append(c.gaps, gap{int32(len(c.definitions)), int32(row - c.rows)})
 	}
-	c.rows = rows
+}
+
+// withGaps returns levels with those of the NULL rows put in, in the memory of scratch.
+func (c *column) withGaps(levels []int16, scratch *[]int16) []int16 {
+	if len(c.gaps) == 0 {
+		return levels
+	}
+	all, done := (*scratch)[:0], int32(0)
+	for _, gap := range c.gaps {
+		all, done = append(append(all, levels[done:gap.at]...), make([]int16, gap.rows)...), gap.at
+	}
+	*scratch = append(all, levels[done:]...)
+	return *scratch
 }
 
 // repeatsItself reports whether the first values suggest that a dictionary would pay.
 func (c *column) repeatsItself() bool {
-	sample := min(len(c.offsets)-1, 512)
+	sample := min(len(c.offsets)-1, 4096)
 	distinct := map[string]bool{}
-	for i := 0; i < sample && len(distinct) < sample/4; i++ {
+	for i := 0; i < sample && len(distinct) < sample/2; i++ {
 		if value := c.text[c.offsets[i]:c.offsets[i+1]]; !distinct[string(value)] {
 			distinct[string(value)] = true
 		}
 	}
-	return len(distinct) < sample/4
+	return len(distinct) < sample/2
 }
 
-// nulls stands for the levels of a column that no row has, as most of a wide dataset's are.
-var nulls [4096]int16
-
-func (w *writer) writeColumn(chunk file.ColumnChunkWriter, c *column) error {
-	if c.rows > 0 {
-		if err := w.writeLevels(chunk, c, c.definitions, c.repetitions); err != nil {
-			return err
-		}
-	}
-	c.words, c.offsets = c.words[:0], c.offsets[:1]
-	for left := w.rows - c.rows; left > 0; left -= len(nulls) {
-		levels := nulls[:min(left, len(nulls))]
-		if err := w.writeLevels(chunk, c, levels, levels); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) writeLevels(chunk file.ColumnChunkWriter, c *column, definitions, repetitions []int16) (err error) {
-	if !c.isRepeated {
-		repetitions = nil
+func (w *writer) writeColumn(chunk file.ColumnChunkWriter, c *column) (err error) {
+	c.reach(w.rows)
+	definitions := c.withGaps(c.definitions, &w.definitions)
+	var repetitions []int16
+	if c.isRepeated {
+		repetitions = c.withGaps(c.repetitions, &w.repetitions)
 	}
 	switch chunk := chunk.(type) {
 	case *file.ByteArrayColumnChunkWriter:
-		if chunk.SupportsArrowOffsets() {
-			_, err = chunk.WriteBatchArrow(c.text, c.offsets, definitions, repetitions)
-			break
-		}
-		values := w.strings[:0]
-		for i, end := range c.offsets[1:] {
-			values = append(values, c.text[c.offsets[i]:end])
-		}
-		_, err = chunk.WriteBatch(values, definitions, repetitions)
-		clear(values)
-		w.strings = values
+		err = w.writeText(chunk, c, definitions, repetitions)
 	case *file.Int64ColumnChunkWriter:
 		if _, isTime := chunk.Descr().LogicalType().(schema.TimestampLogicalType); isTime && w.schema.precision > time.Nanosecond {
 			for i, nanos := range c.words {
@@ -136,6 +125,23 @@ func (w *writer) writeLevels(chunk file.ColumnChunkWriter, c *column, definition
 		_, err = chunk.WriteBatch(convert(c.words, func(word int64) bool { return word != 0 }), definitions, repetitions)
 	default:
 		err = fmt.Errorf("unexpected column of type %s", chunk.Type())
+	}
+	return err
+}
+
+func (w *writer) writeText(chunk *file.ByteArrayColumnChunkWriter, c *column, definitions, repetitions []int16) (err error) {
+	switch {
+	case len(c.offsets) == 1: // nil spares the library a pass over the levels
+		_, err = chunk.WriteBatch(nil, definitions, repetitions)
+	case chunk.SupportsArrowOffsets():
+		_, err = chunk.WriteBatchArrow(c.text, c.offsets, definitions, repetitions)
+	default:
+		w.strings = w.strings[:0]
+		for i, end := range c.offsets[1:] {
+			w.strings = append(w.strings, c.text[c.offsets[i]:end])
+		}
+		_, err = chunk.WriteBatch(w.strings, definitions, repetitions)
+		clear(w.strings)
 	}
 	return err
 }

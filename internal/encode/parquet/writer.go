@@ -5,9 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -16,14 +14,11 @@ import (
 	"github.com/deliver-logs/deliver/internal/encode"
 )
 
-// A row group ends at this many bytes of cells, or this many rows times columns. They bound a writer's memory.
 const (
-	rowGroupBytes  = 16 << 20
-	rowGroupLevels = 16 << 20
+	// A row group ends at this many bytes of cells, which bounds a writer's memory.
+	rowGroupBytes = 16 << 20
+	pageBytes     = 256 << 10
 )
-
-// turns bounds the row groups in memory, however many uploads are in flight.
-var turns = make(chan struct{}, runtime.GOMAXPROCS(0))
 
 // A writer gathers one row group at a time.
 type writer struct {
@@ -31,13 +26,14 @@ type writer struct {
 	columns []column
 	rows    int
 	size    int
-	strings []parquet.ByteArray // for the column being written
+
+	// For the column being written.
+	strings                  []parquet.ByteArray
+	definitions, repetitions []int16
 
 	file *file.Writer
 	out  pieces
 }
-
-var writers = sync.Pool{New: func() any { return new(writer) }}
 
 // pieces keeps what is written without ever moving it.
 type pieces [][]byte
@@ -54,18 +50,11 @@ func (p *pieces) Write(data []byte) (int, error) {
 
 // Write returns, in pieces, the file of the rows that produce adds. Equal rows give equal bytes.
 func (s *Schema) Write(produce func(add func(row []byte) error) error) ([][]byte, error) {
-	turns <- struct{}{}
-	defer func() { <-turns }()
-	w := writers.Get().(*writer)
-	defer func() {
-		w.schema, w.file, w.out = nil, nil, nil
-		writers.Put(w)
-	}()
-	w.schema, w.rows, w.size = s, 0, 0
+	w := takeWriter()
+	defer w.giveBack()
+	w.schema = s
 	w.columns = slices.Grow(w.columns[:0], s.NumColumns())[:s.NumColumns()]
-	for i := range w.columns {
-		w.columns[i].reset(s.Column(i))
-	}
+	w.reset()
 
 	err := produce(w.add)
 	if err == nil && (w.rows > 0 || w.file == nil) {
@@ -80,13 +69,28 @@ func (s *Schema) Write(produce func(add func(row []byte) error) error) ([][]byte
 	return w.out, nil
 }
 
+// reset keeps the columns' memory, within a bound: each keeps the most that it ever needed.
+func (w *writer) reset() {
+	all, memory := w.columns[:cap(w.columns)], 0
+	for i := range all {
+		memory += all[i].memory()
+	}
+	if memory > 4*rowGroupBytes {
+		clear(all)
+	}
+	for i := range w.columns {
+		w.columns[i].reset(w.schema.Column(i))
+	}
+	w.rows, w.size = 0, 0
+}
+
 func (w *writer) add(row []byte) error {
 	w.size += len(row)
 	for len(row) > 0 {
 		cell := encode.Cell(binary.LittleEndian.Uint32(row))
 		row = w.columns[cell.Column()].add(cell, w.rows, row[4:])
 	}
-	if w.rows++; w.size >= rowGroupBytes || w.rows*len(w.columns) >= rowGroupLevels {
+	if w.rows++; w.size >= rowGroupBytes {
 		return w.flush()
 	}
 	return nil
@@ -110,9 +114,8 @@ func (w *writer) flush() (err error) {
 		if err := w.writeColumn(chunk, &w.columns[i]); err != nil {
 			return err
 		}
-		w.columns[i].reset(w.schema.Column(i))
 	}
-	w.rows, w.size = 0, 0
+	w.reset()
 	return group.Close()
 }
 
@@ -120,8 +123,8 @@ func (w *writer) flush() (err error) {
 // midway: it would then list the column's two encodings in the order of a map, and a retry could differ.
 func (w *writer) properties() *parquet.WriterProperties {
 	properties := []parquet.WriterProperty{
-		parquet.WithCreatedBy("deliver"),
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithCreatedBy("deliver"), parquet.WithDataPageSize(pageBytes), parquet.WithBatchSize(4096),
+		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithDictionaryDefault(false), parquet.WithDictionaryPageSizeLimit(math.MaxInt32),
 	}
 	for i := range w.columns {
