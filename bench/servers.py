@@ -32,13 +32,12 @@ class Server:
     def ingest_url(self) -> str:
         return f"{self.url}/ingest/http_requests"
 
-    def call(self, method: str, path: str, body: dict[str, object]) -> Any:
+    def call(self, method: str, path: str, body: dict[str, object] | None = None) -> Any:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         url = f"{self.url}/client/v4/{path}"
+        data = None if body is None else json.dumps(body).encode()
         try:
-            with DIRECT.open(
-                urllib.request.Request(url, json.dumps(body).encode(), headers, method=method)
-            ) as reply:
+            with DIRECT.open(urllib.request.Request(url, data, headers, method=method)) as reply:
                 return json.load(reply)["result"]
         except urllib.error.HTTPError as error:
             raise RuntimeError(f"{method} {path}: {error.read().decode()}") from error
@@ -57,6 +56,13 @@ class Server:
             "max_upload_interval_seconds": interval,
         }
         return f"{scope}/logpush/jobs/{self.call('POST', f'{scope}/logpush/jobs', body)['id']}"
+
+    def add_paused_job(self, **settings: object) -> str:
+        """Returns the path of a job that will deliver, once it is enabled, what is pushed from now on."""
+        body = {"dataset": "http_requests", "enabled": True, "max_upload_interval_seconds": 1, **settings}
+        job = f"{ACCOUNT}/logpush/jobs/{self.call('POST', f'{ACCOUNT}/logpush/jobs', body)['id']}"
+        self.call("PUT", job, {"enabled": False})
+        return job
 
 
 def free_address() -> str:
@@ -98,6 +104,7 @@ def deliver(setting: Setting) -> Iterator[Server]:
     address, token = free_address(), secrets.token_hex(24)
     with tempfile.TemporaryDirectory(dir=setting.scratch) as data:
         command = [str(setting.deliver), "serve", "--data", data, "--listen", address]
+        command += ["--file-root", str(setting.scratch)]
         with running(command, {"DELIVER_TOKEN": token}, f"http://{address}/readyz") as pid:
             yield Server(pid, f"http://{address}", token)
 

@@ -90,6 +90,6 @@ func (s *sender) push(o order) (answer, error) {
 	err := await(&s.sink.large, o.Expect)
 	return answer{
 		"seconds":    time.Since(start).Seconds(),
-		"gzip_ratio": float64(s.sink.plainSize.Load()) / float64(s.sink.packedSize.Load()),
+		"gzip_ratio": float64(s.sink.plainSize.Load()) / float64(max(s.sink.packedSize.Load(), 1)),
 	}, err
 }
