@@ -1,5 +1,5 @@
 // Package api serves the HTTP API: Logpush's paths and envelope for jobs and transformers,
-// and our own calls for ledgers, held records and tokens.
+// and our own calls for ledgers, held records, datasets, tokens and the audit trail.
 package api
 
 import (
@@ -9,11 +9,15 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -21,16 +25,21 @@ import (
 	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/engine"
 	"github.com/deliver-logs/deliver/internal/job"
+	"github.com/deliver-logs/deliver/internal/joboptions"
+	"github.com/deliver-logs/deliver/internal/preview"
 	"github.com/deliver-logs/deliver/internal/store"
+	"github.com/deliver-logs/deliver/internal/stream"
 )
 
 const securityScheme = "token"
 
 // Config is what the API works on. Every field is required.
 type Config struct {
-	Auth     *Auth
-	Store    *store.Store
-	Jobs     *job.Manager
+	Auth  *Auth
+	Store *store.Store
+	Jobs  *job.Manager
+	Logs  func(dataset string) (stream.Log, error)
+	// Datasets is shared with the intake. The API keeps the stored ones in it.
 	Datasets *dataset.Catalog
 	// Validator checks SQL. It must not be the engine that runs jobs.
 	Validator    *engine.Supervisor
@@ -45,6 +54,10 @@ type API struct {
 	mux   *http.ServeMux
 	huma  huma.API
 	calls *prometheus.CounterVec
+	// reads has when each reading of records was last audited.
+	reads *lru.Cache[string, time.Time]
+
+	loadingDatasets sync.Mutex
 }
 
 // New adds the API's routes to mux, and returns a handler for all of mux
@@ -59,6 +72,7 @@ func New(mux *http.ServeMux, cfg Config) *API {
 				SecuritySchemes: map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}},
 			},
 		},
+		OpenAPIPath:   basePath + "/openapi",
 		Formats:       map[string]huma.Format{"application/json": {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshalStrictly}},
 		DefaultFormat: "application/json",
 		// Otherwise DELETE held?id=7 would delete every held record.
@@ -67,10 +81,17 @@ func New(mux *http.ServeMux, cfg Config) *API {
 	a.calls = promauto.With(cfg.Registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "deliver_api_requests_total", Help: "API calls, by operation and HTTP status.",
 	}, []string{"operation", "status"})
+	a.reads, _ = lru.New[string, time.Time](rememberedReads) // fails only for a size below 1
+	a.huma.OpenAPI().Components.Schemas.RegisterTypeAlias(reflect.TypeFor[joboptions.Flag](), reflect.TypeFor[flagSchema]())
 	a.jobRoutes()
 	a.progressRoutes()
 	a.transformerRoutes()
+	a.previewRoutes()
+	a.datasetRoutes()
+	a.validationRoutes()
 	a.tokenRoutes()
+	a.auditRoutes()
+	inAccount(a, applyRoute, a.apply)
 	return a
 }
 
@@ -100,6 +121,10 @@ func (a *API) explain(ctx context.Context, operation string, err error) *failure
 		return failf(http.StatusNotFound, "there is nothing with that id in this account or zone")
 	case errors.Is(err, store.ErrUnknownTransformer):
 		return invalidf("transformer_id", "%v", err)
+	case errors.Is(err, store.ErrForeignVersion):
+		return invalidf("transformer_version_id", "%v", err)
+	case errors.Is(err, preview.ErrTooLarge):
+		return failf(http.StatusRequestEntityTooLarge, "%v", err)
 	case errors.As(err, new(*store.DatasetMismatchError)), errors.Is(err, job.ErrInvalid):
 		return failf(http.StatusBadRequest, "%v", err)
 	case errors.Is(err, store.ErrTransformerInUse), errors.Is(err, job.ErrConflict):
@@ -109,12 +134,4 @@ func (a *API) explain(ctx context.Context, operation string, err error) *failure
 	}
 	a.Logger.Error("api call failed", "operation", operation, "error", err)
 	return failf(http.StatusInternalServerError, "internal error: the server's log has the cause")
-}
-
-// applyNow has running jobs take up a stored change before the reply, so that records pushed
-// after the reply meet the new settings. The change stands even if that fails.
-func (a *API) applyNow(ctx context.Context, reload func(context.Context) error) {
-	if err := reload(context.WithoutCancel(ctx)); err != nil {
-		a.Logger.Warn("a change is stored, and will apply when jobs next poll the store", "error", err)
-	}
 }

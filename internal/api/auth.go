@@ -35,7 +35,7 @@ func (a *Auth) identify(ctx context.Context, header func(name string) string) (s
 		return store.Token{}, errNoToken
 	}
 	if hash := sha256.Sum256([]byte(secret)); subtle.ConstantTimeCompare(hash[:], a.adminHash[:]) == 1 {
-		return store.Token{Role: store.RoleAdmin}, nil
+		return store.Token{Name: "admin", Role: store.RoleAdmin}, nil
 	}
 	token, err := a.store.TokenBySecret(ctx, secret)
 	if errors.Is(err, store.ErrNotFound) {
@@ -62,10 +62,30 @@ func (a *Auth) AuthorizeIngest(r *http.Request, dataset string) error {
 	return nil
 }
 
-type callerKey struct{}
+// A call is the request being handled.
+type call struct {
+	token              store.Token
+	operation, address string
+	// notes become the reply's messages.
+	notes []notice
+	// object is what the call acts on, and details what it was asked, for the audit trail.
+	object  string
+	details any
+	// audited is set once the call needs no further audit entry.
+	audited bool
+}
+
+type callKey struct{}
+
+func currentCall(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 
 // caller returns the token of the request being handled.
-func caller(ctx context.Context) store.Token {
-	token, _ := ctx.Value(callerKey{}).(store.Token)
-	return token
+func caller(ctx context.Context) store.Token { return currentCall(ctx).token }
+
+// addNote adds to the messages of a reply that succeeds.
+func addNote(ctx context.Context, n notice) {
+	if c := currentCall(ctx); len(c.notes) < maxNotices {
+		n.Code = codeNote
+		c.notes = append(c.notes, n)
+	}
 }

@@ -16,6 +16,7 @@ const (
 	codeInvalid  = 1002
 	codeConflict = 1003
 	codeSQL      = 1005
+	codeNote     = 1006
 	codeAuth     = 10000
 )
 
@@ -39,7 +40,7 @@ type notice struct {
 // source locates a fault in the request body.
 type source struct {
 	Pointer string `json:"pointer" doc:"A JSON pointer into the request body"`
-	Line    int    `json:"line,omitempty" doc:"In SQL, from 1"`
+	Line    int    `json:"line,omitempty" doc:"In SQL or a specification, from 1"`
 	Column  int    `json:"column,omitempty" doc:"In SQL, from 1"`
 }
 
@@ -70,6 +71,27 @@ var pointerSyntax = strings.NewReplacer("~", "~0", "/", "~1", ".", "/", "[", "/"
 
 func noticeAt(key, message string) notice {
 	return notice{Code: codeInvalid, Message: key + ": " + message, Source: &source{Pointer: "/" + pointerSyntax.Replace(key)}}
+}
+
+// within moves a notice's pointer below a place in the request.
+func (n notice) within(place string) notice {
+	var moved source
+	if n.Source != nil {
+		moved = *n.Source
+	}
+	if moved.Pointer = place + moved.Pointer; place != "" {
+		n.Source = &moved
+	}
+	return n
+}
+
+// within moves the pointers of a refusal below a place in the request. Any other error stays as it is.
+func within(place string, err error) error {
+	refusal, ok := errors.AsType[*failure](err)
+	if !ok {
+		return err
+	}
+	return newFailure(refusal.status, mapSlice(refusal.Errors, func(n notice) notice { return n.within(place) })...)
 }
 
 func codeFor(status int) int {

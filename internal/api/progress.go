@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -39,9 +40,11 @@ func onJob[In, Out any, WithItem interface {
 }](a *API, r route, handle func(context.Context, WithItem) (Out, error),
 ) {
 	inBothScopes(a, r, func(ctx context.Context, in *In) (out Out, err error) {
-		if _, err := a.findJob(ctx, WithItem(in).item()); err != nil {
+		j, err := a.findJob(ctx, WithItem(in).item())
+		if err != nil {
 			return out, err
 		}
+		currentCall(ctx).object = jobObject(j.ID)
 		return handle(ctx, in)
 	})
 }
@@ -73,12 +76,17 @@ func (a *API) getHealth(ctx context.Context, in *struct {
 
 func (a *API) listHeld(ctx context.Context, in *struct {
 	Item
-	After int64 `query:"after" minimum:"1" doc:"The id of the last record of the previous page"`
-	Limit int   `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	After   int64 `query:"after" minimum:"1" doc:"The id of the last record of the previous page"`
+	Limit   int   `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	Content bool  `query:"content" default:"true" doc:"Give an admin the records themselves, which is audited"`
 },
 ) ([]job.HeldRecord, error) {
-	query := job.HeldQuery{After: in.After, Limit: in.Limit, Content: hasRole(caller(ctx), store.RoleAdmin)}
-	return list(a.Jobs.Held(ctx, in.ID, query))
+	query := job.HeldQuery{After: in.After, Limit: in.Limit, Content: in.Content && hasRole(caller(ctx), store.RoleAdmin)}
+	held, err := list(a.Jobs.Held(ctx, in.ID, query))
+	if err == nil && query.Content && len(held) > 0 {
+		err = a.auditRead(ctx, jobObject(in.ID), fmt.Sprintf("held records %d to %d", held[0].ID, held[len(held)-1].ID))
+	}
+	return held, err
 }
 
 type downloadInput struct {
@@ -89,7 +97,11 @@ type downloadInput struct {
 // downloadHeld streams the record as it was received, since it may be large, and not JSON.
 func (a *API) downloadHeld(ctx context.Context, in *downloadInput) (*huma.StreamResponse, error) {
 	const operation = "download-held"
-	if _, err := a.findJob(ctx, in.Item); err != nil {
+	_, err := a.findJob(ctx, in.Item)
+	if err == nil {
+		err = a.auditRead(ctx, jobObject(in.ID), fmt.Sprintf("held record %d", in.RecordID))
+	}
+	if err != nil {
 		return nil, a.explain(ctx, operation, err)
 	}
 	return &huma.StreamResponse{Body: func(reply huma.Context) {
@@ -178,6 +190,8 @@ func (a *API) replay(ctx context.Context, in *struct {
 	Body replayBody
 },
 ) (job.ReplayPlan, error) {
+	c := currentCall(ctx)
+	c.details, c.audited = in.Body, in.Body.DryRun
 	replay := job.Replay{From: representable(in.Body.From), DryRun: in.Body.DryRun}
 	if in.Body.To != nil {
 		replay.To = representable(*in.Body.To)

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ const (
 	basePath    = "/client/v4"
 	accountPath = "/accounts/{scope_id}"
 	zonePath    = "/zones/{scope_id}"
+	zonePrefix  = "zone-" // of operation ids
 
 	// maxBodyBytes leaves room for the longest SQL with every byte escaped.
 	maxBodyBytes    = 2 << 20
@@ -76,7 +78,11 @@ func inBothScopes[In, Out any](a *API, r route, handle handler[In, Out]) {
 func (a *API) operation(scopePath string, r route) huma.Operation {
 	method, path, _ := strings.Cut(r.pattern, " ")
 	if scopePath == zonePath {
-		r.name = "zone-" + r.name
+		r.name = zonePrefix + r.name
+	}
+	limit := int64(maxBodyBytes)
+	if r == applyRoute {
+		limit = maxApplyBytes
 	}
 	return huma.Operation{
 		OperationID:     r.name,
@@ -84,7 +90,7 @@ func (a *API) operation(scopePath string, r route) huma.Operation {
 		Path:            basePath + scopePath + path,
 		Summary:         r.summary,
 		DefaultStatus:   http.StatusOK,
-		MaxBodyBytes:    maxBodyBytes,
+		MaxBodyBytes:    limit,
 		BodyReadTimeout: bodyReadTimeout,
 		Security:        []map[string][]string{{securityScheme: {string(r.role)}}},
 		Middlewares:     huma.Middlewares{a.observe, a.require(r.role), assumeJSON},
@@ -92,13 +98,26 @@ func (a *API) operation(scopePath string, r route) huma.Operation {
 }
 
 func register[In, Out any](a *API, scopePath string, r route, handle handler[In, Out]) {
-	huma.Register(a.huma, a.operation(scopePath, r), func(ctx context.Context, in *In) (*reply[Out], error) {
+	operation := a.operation(scopePath, r)
+	huma.Register(a.huma, operation, func(ctx context.Context, in *In) (*reply[Out], error) {
 		result, err := handle(ctx, in)
 		if err != nil {
 			return nil, a.explain(ctx, r.name, err)
 		}
-		return &reply[Out]{envelope[Out]{Success: true, Errors: []notice{}, Messages: []notice{}, Result: result}}, nil
+		if operation.Method != http.MethodGet && r.role == store.RoleAdmin {
+			a.auditDone(ctx, result)
+		}
+		messages := append([]notice{}, currentCall(ctx).notes...)
+		return &reply[Out]{envelope[Out]{Success: true, Errors: []notice{}, Messages: messages, Result: result}}, nil
 	})
+}
+
+// harmless marks an admin's POST that changes nothing, and so is not in the audit trail as a change.
+func harmless[In, Out any](handle handler[In, Out]) handler[In, Out] {
+	return func(ctx context.Context, in *In) (Out, error) {
+		currentCall(ctx).audited = true
+		return handle(ctx, in)
+	}
 }
 
 // require lets through only tokens of a role, before any of the body is read.
@@ -115,9 +134,11 @@ func (a *API) require(role store.Role) func(huma.Context, func(huma.Context)) {
 		case !hasRole(token, role):
 			a.refuse(ctx, failf(http.StatusForbidden, "this call needs a token with the role %s", role))
 		default:
-			ctx = huma.WithValue(ctx, callerKey{}, token)
+			address, _, _ := net.SplitHostPort(ctx.RemoteAddr())
+			c := &call{token: token, operation: strings.TrimPrefix(operation.OperationID, zonePrefix), address: address, object: "server"}
+			ctx = huma.WithValue(ctx, callKey{}, c)
 			next(ctx)
-			if operation.Method != http.MethodGet {
+			if operation.Method != http.MethodGet && role == store.RoleAdmin {
 				a.Logger.Info("api call", "operation", operation.OperationID, "path", ctx.URL().Path, "token", token.ID, "status", ctx.Status())
 			}
 		}

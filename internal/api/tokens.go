@@ -47,18 +47,29 @@ func (a *API) createToken(ctx context.Context, in *struct {
 		if draft.Role != store.RoleIngest {
 			return tokenView{}, invalidf("dataset", "only an ingest token can be limited to a dataset")
 		}
-		ds, err := a.lookupDataset(name)
+		ds, err := lookupDataset(a.Datasets, name)
 		if err != nil {
 			return tokenView{}, err
 		}
 		draft.Dataset = ds.Name
 	}
-	token, secret, err := a.Store.CreateToken(ctx, draft)
+	token, secret, err := a.Store.CreateToken(ctx, draft, auditToken(ctx))
 	view := viewToken(token)
 	view.Value = secret
 	return view, err
 }
 
 func (a *API) revokeToken(ctx context.Context, in *Item) (deleted, error) {
-	return deleted{in.ID}, a.Store.DeleteToken(ctx, in.ID)
+	return deleted{in.ID}, a.Store.DeleteToken(ctx, in.ID, auditToken(ctx))
+}
+
+func auditToken(ctx context.Context) store.TokenAudit {
+	c := currentCall(ctx)
+	c.audited = true
+	return func(change store.Changed[store.Token]) store.AuditEntry {
+		t := subject(change)
+		return c.entry(effectOf(change, tokenObject(t.ID), t.Name, func(t store.Token) any {
+			return map[string]any{"role": t.Role, "dataset": t.Dataset}
+		}))
+	}
 }

@@ -1,15 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"math"
 	"net/http"
 	"time"
 
-	"github.com/deliver-logs/deliver/internal/engine"
 	"github.com/deliver-logs/deliver/internal/store"
-	"github.com/deliver-logs/deliver/internal/transform"
 )
 
 func (a *API) transformerRoutes() {
@@ -21,6 +19,7 @@ func (a *API) transformerRoutes() {
 	inAccount(a, route{"delete-transformer", "DELETE" + one, store.RoleAdmin, "Delete a transformer"}, a.deleteTransformer)
 	inAccount(a, route{"get-transformer-content", "GET" + one + "/content", store.RoleRead, "Get a transformer's SQL"}, a.getContent)
 	inAccount(a, route{"list-transformer-versions", "GET" + one + "/versions", store.RoleRead, "List a transformer's versions"}, a.listVersions)
+	inAccount(a, route{"roll-back-transformer", "POST" + one + "/rollback", store.RoleAdmin, "Make an older version's SQL the newest"}, a.rollBack)
 }
 
 type transformerView struct {
@@ -28,6 +27,7 @@ type transformerView struct {
 	Name           string          `json:"name"`
 	Description    string          `json:"description"`
 	Dataset        string          `json:"dataset"`
+	Version        int64           `json:"version" doc:"The number of the newest version"`
 	CreatedAt      time.Time       `json:"created_at"`
 	UpdatedAt      time.Time       `json:"updated_at"`
 	AssociatedJobs []associatedJob `json:"associated_jobs"`
@@ -41,13 +41,14 @@ type associatedJob struct {
 }
 
 type transformerBody struct {
-	Name        string  `json:"name" minLength:"1" maxLength:"255"`
-	Description string  `json:"description,omitempty" maxLength:"4096"`
-	Code        *string `json:"code,omitempty" minLength:"1" doc:"SQL. Required at creation; later it adds a version"`
+	Name        string `json:"name" minLength:"1" maxLength:"255"`
+	Description string `json:"description,omitempty" maxLength:"4096"`
+	Code        string `json:"code,omitempty" minLength:"1" doc:"SQL. Required at creation; later it adds a version"`
 
 	// Read-only keys, taken so that a transformer can be written back as it was read.
 	ID             any `json:"id,omitempty" readOnly:"true"`
 	Dataset        any `json:"dataset,omitempty" readOnly:"true"`
+	Version        any `json:"version,omitempty" readOnly:"true"`
 	CreatedAt      any `json:"created_at,omitempty" readOnly:"true"`
 	UpdatedAt      any `json:"updated_at,omitempty" readOnly:"true"`
 	AssociatedJobs any `json:"associated_jobs,omitempty" readOnly:"true"`
@@ -56,7 +57,7 @@ type transformerBody struct {
 func (a *API) viewTransformer(ctx context.Context, account Scope, t store.Transformer) (transformerView, error) {
 	jobs, err := a.Store.AttachedJobs(ctx, t.ID)
 	return transformerView{
-		ID: t.ID, Name: t.Name, Description: t.Description, Dataset: t.Newest.Dataset,
+		ID: t.ID, Name: t.Name, Description: t.Description, Dataset: t.Newest.Dataset, Version: t.Newest.Number,
 		CreatedAt: wholeSeconds(t.CreatedAt), UpdatedAt: wholeSeconds(t.UpdatedAt),
 		AssociatedJobs: mapSlice(jobs, func(j store.Job) associatedJob {
 			if j.Zone != "" {
@@ -85,23 +86,35 @@ func (a *API) getTransformer(ctx context.Context, in *Item) (transformerView, er
 	return a.viewTransformer(ctx, in.Scope, t)
 }
 
+// changeTransformer stores a draft, as a change to what start gives. Start may adjust the draft.
+func (a *API) changeTransformer(ctx context.Context, account Scope, d *draft, start func(*edit) (*store.Transformer, error)) (transformerView, error) {
+	var saved store.Transformer
+	_, err := a.change(ctx, false, func(e *edit) error {
+		old, err := start(e)
+		if err == nil {
+			saved, err = e.saveTransformer(old, *d, "")
+		}
+		return err
+	})
+	if err != nil {
+		return transformerView{}, err
+	}
+	return a.viewTransformer(ctx, account, saved)
+}
+
 func (a *API) createTransformer(ctx context.Context, in *struct {
 	Scope
 	Body transformerBody
 },
 ) (transformerView, error) {
-	if in.Body.Code == nil {
+	if in.Body.Code == "" {
 		return transformerView{}, invalidf("code", "a transformer needs SQL")
 	}
-	draft, err := a.draftTransformer(ctx, in.Body)
+	d, err := a.newDraft(ctx, in.Body.Name, in.Body.Description, in.Body.Code)
 	if err != nil {
 		return transformerView{}, err
 	}
-	t, err := a.Store.CreateTransformer(ctx, draft)
-	if err != nil {
-		return transformerView{}, err
-	}
-	return a.viewTransformer(ctx, in.Scope, t)
+	return a.changeTransformer(ctx, in.Scope, &d, func(*edit) (*store.Transformer, error) { return nil, nil })
 }
 
 func (a *API) updateTransformer(ctx context.Context, in *struct {
@@ -112,53 +125,51 @@ func (a *API) updateTransformer(ctx context.Context, in *struct {
 	if _, err := a.Store.Transformer(ctx, in.ID); err != nil {
 		return transformerView{}, err
 	}
-	draft, err := a.draftTransformer(ctx, in.Body)
+	d, err := a.newDraft(ctx, in.Body.Name, in.Body.Description, in.Body.Code)
 	if err != nil {
 		return transformerView{}, err
 	}
-	t, err := a.Store.UpdateTransformer(ctx, in.ID, draft)
+	return a.changeTransformer(ctx, in.Scope, &d, func(e *edit) (*store.Transformer, error) {
+		old, err := e.Transformer(in.ID)
+		return &old, err
+	})
+}
+
+type rollbackBody struct {
+	VersionID int64 `json:"version_id" minimum:"1"`
+}
+
+// rollBack adds a version, so that the history stays a record of what ran when.
+func (a *API) rollBack(ctx context.Context, in *struct {
+	Item
+	Body rollbackBody
+},
+) (transformerView, error) {
+	version, err := a.Store.VersionOf(ctx, in.ID, in.Body.VersionID)
 	if err != nil {
 		return transformerView{}, err
 	}
-	a.applyNow(ctx, a.Jobs.Reload)
-	return a.viewTransformer(ctx, in.Scope, t)
+	d := draft{TransformerDraft: store.TransformerDraft{Dataset: version.Dataset}}
+	if d.SQL, err = a.Store.SQL(ctx, version.ID); err != nil {
+		return transformerView{}, err
+	}
+	return a.changeTransformer(ctx, in.Scope, &d, func(e *edit) (*store.Transformer, error) {
+		old, err := e.Transformer(in.ID)
+		if err == nil && old.Newest.ID == version.ID {
+			err = failf(http.StatusConflict, "version %d is already the newest", version.Number)
+		}
+		d.Name, d.Description = old.Name, old.Description
+		return &old, err
+	})
 }
 
 func (a *API) deleteTransformer(ctx context.Context, in *Item) (deleted, error) {
-	return deleted{in.ID}, a.Store.DeleteTransformer(ctx, in.ID)
-}
-
-// draftTransformer checks the body's SQL, if it has any, by compiling it as a job would.
-func (a *API) draftTransformer(ctx context.Context, body transformerBody) (store.TransformerDraft, error) {
-	draft := store.TransformerDraft{Name: body.Name, Description: body.Description}
-	if body.Code == nil {
-		return draft, nil
-	}
-	if len(*body.Code) > engine.MaxSQLSize {
-		return draft, failf(http.StatusRequestEntityTooLarge, "code: the SQL is over %d bytes", engine.MaxSQLSize)
-	}
-	compiled, err := transform.Compile(ctx, transform.Config{Engine: a.Validator, Datasets: a.Datasets, SQL: *body.Code})
-	if bad, ok := errors.AsType[*engine.SQLError](err); ok {
-		return draft, newFailure(http.StatusBadRequest, mapSlice(bad.Diagnostics, sqlNotice)...)
-	}
-	if err != nil {
-		a.Logger.Error("cannot check SQL", "error", err)
-		return draft, failf(http.StatusServiceUnavailable, "the SQL could not be checked, because the engine is unavailable: try again")
-	}
-	defer compiled.Close()
-	draft.SQL, draft.Dataset = *body.Code, compiled.Dataset().Name
-	return draft, nil
-}
-
-func sqlNotice(d engine.Diagnostic) notice {
-	message := d.Message
-	if d.Line > 0 {
-		message = fmt.Sprintf("line %d, column %d: %s", d.Line, d.Column, message)
-	}
-	if d.Hint != "" {
-		message += "; " + d.Hint
-	}
-	return notice{Code: codeSQL, Message: message, Source: &source{Pointer: "/code", Line: d.Line, Column: d.Column}}
+	_, err := a.change(ctx, false, func(e *edit) error {
+		t, err := e.Transformer(in.ID)
+		e.DeleteTransformer(t)
+		return err
+	})
+	return deleted{in.ID}, err
 }
 
 type contentView struct {
@@ -174,14 +185,9 @@ func (a *API) getContent(ctx context.Context, in *struct {
 	if err != nil {
 		return contentView{}, err
 	}
-	version := t.Newest
-	if in.VersionID != 0 {
-		if version, err = a.Store.Version(ctx, in.VersionID); err != nil {
-			return contentView{}, err
-		}
-	}
-	if version.TransformerID != t.ID {
-		return contentView{}, store.ErrNotFound
+	version, err := a.Store.VersionOf(ctx, t.ID, cmp.Or(in.VersionID, t.Newest.ID))
+	if err != nil {
+		return contentView{}, err
 	}
 	text, err := a.Store.SQL(ctx, version.ID)
 	return contentView{text}, err
@@ -195,13 +201,13 @@ type versionView struct {
 
 func (a *API) listVersions(ctx context.Context, in *struct {
 	Item
-	Limit int `query:"limit" minimum:"1" maximum:"1000" default:"10"`
+	Limit int `query:"limit" minimum:"1" doc:"The default is all"`
 },
 ) ([]versionView, error) {
 	if _, err := a.Store.Transformer(ctx, in.ID); err != nil {
 		return nil, err
 	}
-	versions, err := a.Store.Versions(ctx, in.ID, in.Limit)
+	versions, err := a.Store.Versions(ctx, in.ID, cmp.Or(in.Limit, math.MaxInt))
 	return mapSlice(versions, func(v store.Version) versionView {
 		return versionView{ID: v.ID, Version: v.Number, CreatedAt: wholeSeconds(v.CreatedAt)}
 	}), err

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 //go:embed builtin/*.yaml
@@ -49,7 +51,9 @@ func readSpec(read func(string) ([]byte, error), file string) (*spec, error) {
 
 // Catalog holds the built-in datasets and users' own. It is safe for concurrent use.
 type Catalog struct {
-	user map[string]*Dataset // by folded name
+	files map[string]*Dataset // by folded name
+	// added lie over the files, as those do over the built-in datasets.
+	added atomic.Pointer[map[string]*Dataset]
 }
 
 // NewCatalog reads users' specifications. One may take a built-in dataset's name, and may extend
@@ -62,23 +66,65 @@ func NewCatalog(specFiles ...string) (*Catalog, error) {
 			return nil, err
 		}
 	}
-	return newCatalog(specs)
+	c, err := newCatalog(nil, specs)
+	if err != nil {
+		return nil, err
+	}
+	return &Catalog{files: *c.added.Load()}, nil
 }
+
+// A Text is a specification that is not in a file of its own. Errors name it by its Source.
+type Text struct{ Source, YAML string }
+
+// Name returns the name that the specification declares.
+func (t Text) Name() (string, error) {
+	s, err := parseSpec(t.Source, []byte(t.YAML))
+	if err != nil {
+		return "", err
+	}
+	return s.name.Value, nil
+}
+
+// With returns a catalog of c's files and these texts, which may extend or replace the files' datasets.
+func (c *Catalog) With(texts ...Text) (*Catalog, error) {
+	specs := make([]*spec, len(texts))
+	for i, text := range texts {
+		var err error
+		if specs[i], err = parseSpec(text.Source, []byte(text.YAML)); err != nil {
+			return nil, err
+		}
+	}
+	return newCatalog(c.files, specs)
+}
+
+// Adopt gives c the datasets of a catalog that its With returned, in place of any adopted before.
+func (c *Catalog) Adopt(other *Catalog) { c.added.Store(other.added.Load()) }
 
 // Parse reads one specification, which may extend a built-in dataset.
 func Parse(yaml []byte) (*Dataset, error) {
-	s, err := parseSpec("", yaml)
+	c, name, err := parseCatalog(yaml)
 	if err != nil {
 		return nil, err
 	}
-	c, err := newCatalog([]*spec{s})
-	if err != nil {
-		return nil, err
-	}
-	return c.Lookup(s.name.Value)
+	return c.Lookup(name)
 }
 
-func newCatalog(specs []*spec) (*Catalog, error) {
+// ParseCatalog returns the built-in datasets together with the one that a specification declares.
+func ParseCatalog(yaml []byte) (*Catalog, error) {
+	c, _, err := parseCatalog(yaml)
+	return c, err
+}
+
+func parseCatalog(yaml []byte) (c *Catalog, name string, err error) {
+	s, err := parseSpec("", yaml)
+	if err != nil {
+		return nil, "", err
+	}
+	c, err = newCatalog(nil, []*spec{s})
+	return c, s.name.Value, err
+}
+
+func newCatalog(files map[string]*Dataset, specs []*spec) (*Catalog, error) {
 	waiting := make(map[string]*spec, len(specs))
 	for _, s := range specs {
 		key := Fold(s.name.Value)
@@ -88,9 +134,13 @@ func newCatalog(specs []*spec) (*Catalog, error) {
 		if builtin, ok := builtins()[key]; ok && builtin.name != s.name.Value {
 			return nil, s.errorf(s.name, "to replace the built-in dataset, spell its name %s", builtin.name)
 		}
+		if file, ok := files[key]; ok && file.Name != s.name.Value {
+			return nil, s.errorf(s.name, "to replace the dataset from a file, spell its name %s", file.Name)
+		}
 		waiting[key] = s
 	}
-	c := &Catalog{user: make(map[string]*Dataset, len(specs))}
+	c := &Catalog{files: files}
+	c.added.Store(&map[string]*Dataset{})
 	for _, s := range specs {
 		if err := c.add(s, waiting, nil); err != nil {
 			return nil, err
@@ -102,7 +152,7 @@ func newCatalog(specs []*spec) (*Catalog, error) {
 // add resolves s after whatever it extends. The chain is the specifications waiting on it.
 func (c *Catalog) add(s *spec, all map[string]*spec, chain []*spec) error {
 	key := Fold(s.name.Value)
-	if c.user[key] != nil {
+	if c.addedDatasets()[key] != nil {
 		return nil
 	}
 	if slices.Contains(chain, s) {
@@ -126,14 +176,21 @@ func (c *Catalog) add(s *spec, all map[string]*spec, chain []*spec) error {
 		}
 	}
 	d, err := s.resolve(*base)
-	c.user[key] = d
+	c.addedDatasets()[key] = d
 	return err
 }
 
-// Lookup finds a dataset by name, in any letter case. It returns the same pointer each time,
-// or an *UnknownError.
+func (c *Catalog) addedDatasets() map[string]*Dataset {
+	if added := c.added.Load(); added != nil {
+		return *added
+	}
+	return nil
+}
+
+// Lookup finds a dataset by name, in any letter case. Until an Adopt it returns the same pointer
+// each time. Its error is an *UnknownError.
 func (c *Catalog) Lookup(name string) (*Dataset, error) {
-	if d, ok := c.user[Fold(name)]; ok {
+	if d := cmp.Or(c.addedDatasets()[Fold(name)], c.files[Fold(name)]); d != nil {
 		return d, nil
 	}
 	if builtin, ok := builtins()[Fold(name)]; ok {
@@ -148,8 +205,10 @@ func (c *Catalog) Names() []string {
 	for _, builtin := range builtins() {
 		names = append(names, builtin.name)
 	}
-	for _, d := range c.user {
-		names = append(names, d.Name)
+	for _, layer := range []map[string]*Dataset{c.files, c.addedDatasets()} {
+		for _, d := range layer {
+			names = append(names, d.Name)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -28,6 +28,8 @@ type Batch struct {
 	Blocks []Block
 	// File, if not nil, is the finished body, in pieces.
 	File [][]byte
+	// Name, if set, takes the place of the name that an object store would give the object.
+	Name string
 	// ContentType is the rows' media type, if they are not NDJSON.
 	ContentType string
 }

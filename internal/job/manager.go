@@ -290,7 +290,7 @@ func (m *Manager) setLanes(job store.Job, wanted map[store.RunKey]bool) {
 // deliversAlike reports whether two revisions differ by no more than the job's name.
 func deliversAlike(a, b store.Job) bool {
 	a.Name = b.Name
-	return a.Revision == b.Revision || a.VersionID == b.VersionID && reflect.DeepEqual(a.JobSettings, b.JobSettings)
+	return a.Revision == b.Revision || a.VersionID == b.VersionID && a.DatasetVersion == b.DatasetVersion && reflect.DeepEqual(a.JobSettings, b.JobSettings)
 }
 
 func (m *Manager) startLane(job store.Job, key store.RunKey, previous *lane) *lane {

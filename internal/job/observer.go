@@ -174,58 +174,19 @@ func (c progressCollector) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func (c progressCollector) collect(ctx context.Context, metrics chan<- prometheus.Metric) error {
-	jobs, err := c.m.store.Jobs(ctx)
-	if err != nil {
-		return err
-	}
-	runs, err := c.m.activeRuns(ctx)
-	if err != nil {
-		return err
-	}
-	for _, job := range jobs {
-		values, err := c.gauges(ctx, job, partitionsOf(runs[job.ID], store.LiveRun))
-		c.m.report("collect a job's metrics", err)
-		for gauge, value := range values {
-			metrics <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, strconv.FormatInt(job.ID, 10))
+	summaries, err := c.m.Summaries(ctx)
+	for _, s := range summaries {
+		if !s.Started {
+			continue
+		}
+		state := map[store.JobState]float64{s.Job.State: 1}
+		for gauge, value := range map[*prometheus.Desc]float64{
+			enabledGauge: state[store.JobEnabled], autoDisabledGauge: state[store.JobAutoDisabled],
+			pendingRecordsGauge: float64(s.Pending), pendingBytesGauge: float64(s.PendingBytes), heldGauge: float64(s.Held),
+			lagGauge: s.Lag.Seconds(), failingGauge: s.Failing.Seconds(),
+		} {
+			metrics <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, strconv.FormatInt(s.Job.ID, 10))
 		}
 	}
-	return nil
-}
-
-func (c progressCollector) gauges(ctx context.Context, job store.Job, partitions []store.Run) (map[*prometheus.Desc]float64, error) {
-	if len(partitions) == 0 {
-		return nil, nil
-	}
-	log, err := c.m.cfg.Logs(job.Dataset)
-	if err != nil {
-		return nil, err
-	}
-	values := map[*prometheus.Desc]float64{enabledGauge: 0, autoDisabledGauge: 0}
-	switch job.State {
-	case store.JobEnabled:
-		values[enabledGauge] = 1
-	case store.JobAutoDisabled:
-		values[autoDisabledGauge] = 1
-	case store.JobDisabled:
-	}
-	for _, run := range partitions {
-		waiting, err := backlogOf(ctx, job, run, log)
-		if err != nil {
-			return nil, err
-		}
-		values[pendingRecordsGauge] += float64(waiting.records)
-		values[pendingBytesGauge] += float64(waiting.bytes)
-		values[heldGauge] += float64(run.Ledger.Held)
-		values[lagGauge] = max(values[lagGauge], age(waiting.first.Arrival))
-		values[failingGauge] = max(values[failingGauge], age(run.FailingSince))
-	}
-	return values, nil
-}
-
-// age is in seconds, and 0 for the zero time.
-func age(t time.Time) float64 {
-	if t.IsZero() {
-		return 0
-	}
-	return time.Since(t).Seconds()
+	return err
 }

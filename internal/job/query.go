@@ -41,6 +41,7 @@ func (m *Manager) compile(ctx context.Context, job store.Job, on *engine.Supervi
 	out, err := output.Compile(ctx, output.Job{
 		Query: query, Dataset: ds, Destination: to,
 		Filter: job.Filter, Options: job.OutputOptions, LogpullOptions: job.LogpullOptions, MaxUploadBytes: job.MaxUploadBytes,
+		Protect: job.Protect, Accept: job.Accept,
 	})
 	if invalid, ok := errors.AsType[*engine.SQLError](err); ok && len(invalid.Diagnostics) > 0 {
 		// The whole error quotes a line of the SQL, which may have a salt in it.

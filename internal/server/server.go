@@ -18,6 +18,7 @@ import (
 
 	"github.com/deliver-logs/deliver/internal/api"
 	"github.com/deliver-logs/deliver/internal/bucket"
+	"github.com/deliver-logs/deliver/internal/client"
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/engine"
@@ -43,6 +44,8 @@ type Config struct {
 	ShutdownTimeout time.Duration
 	Datasets        *dataset.Catalog
 	Logger          *slog.Logger
+	// Prepare, if set, may call the API as the admin before any job runs or any request is served.
+	Prepare func(context.Context, *client.Client) error
 
 	HTTP HTTPConfig
 	// Of these, set only the limits. Run connects the parts.
@@ -83,12 +86,15 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	s.onClose(front.close)
-	if err := s.startJobs(ctx); err != nil {
+	s.jobs = s.newJobs()
+	handler := s.handler()
+	// A signal during start-up leads to an orderly stop, not to an error.
+	if err := s.start(context.WithoutCancel(ctx), handler); err != nil {
 		return err
 	}
 
 	select {
-	case err = <-front.serve(s.handler()):
+	case err = <-front.serve(handler):
 	case <-ctx.Done():
 	}
 	s.drain(front)
@@ -153,23 +159,38 @@ func (s *service) destinations() conf.Options {
 	return conf.Options{FileRoot: s.FileRoot, TLSDir: s.DestinationCerts}
 }
 
-func (s *service) startJobs(ctx context.Context) error {
+func (s *service) log(dataset string) (stream.Log, error) { return s.logs.Log(dataset) }
+
+func (s *service) newJobs() *job.Manager {
 	s.Upload.Logger, s.Upload.Registerer = s.Logger, s.metrics
 	cfg := s.Jobs
 	cfg.Store, cfg.Held, cfg.Datasets = s.store, s.bucket, s.Datasets
-	cfg.Logs = func(dataset string) (stream.Log, error) { return s.logs.Log(dataset) }
+	cfg.Logs = s.log
 	cfg.Uploader, cfg.Destinations = upload.New(s.Upload), s.destinations()
 	cfg.Engine = s.sharedEngine("jobs")
 	cfg.NewEngine = func() *engine.Supervisor { return s.newEngine("isolated") }
 	cfg.Logger, cfg.Registerer = s.Logger, s.metrics
-	jobs := job.New(cfg)
-	// A signal during start-up leads to an orderly stop, not to an error.
-	if err := jobs.Start(context.WithoutCancel(ctx)); err != nil {
+	return job.New(cfg)
+}
+
+func (s *service) start(ctx context.Context, handler *api.API) error {
+	if err := handler.LoadDatasets(ctx); err != nil {
+		return fmt.Errorf("load the stored datasets: %w", err)
+	}
+	if s.Prepare != nil {
+		local, err := client.New("http://localhost", s.AdminToken, localTransport{handler})
+		if err == nil {
+			err = s.Prepare(ctx, local)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.jobs.Start(ctx); err != nil {
 		return fmt.Errorf("start jobs: %w", err)
 	}
-	s.jobs = jobs
 
-	upkeep, stop := context.WithCancel(context.WithoutCancel(ctx))
+	upkeep, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -179,7 +200,7 @@ func (s *service) startJobs(ctx context.Context) error {
 	return nil
 }
 
-func (s *service) handler() http.Handler {
+func (s *service) handler() *api.API {
 	auth := api.NewAuth(s.AdminToken, s.store)
 	intake := s.Intake
 	intake.Logs, intake.Datasets, intake.Authorize = s.logs, s.Datasets, auth.AuthorizeIngest
@@ -191,7 +212,7 @@ func (s *service) handler() http.Handler {
 	mux.HandleFunc("GET "+livenessPath, answerOK)
 	mux.HandleFunc("GET "+readinessPath, s.answerReady)
 	return api.New(mux, api.Config{
-		Auth: auth, Store: s.store, Jobs: s.jobs, Datasets: s.Datasets,
+		Auth: auth, Store: s.store, Jobs: s.jobs, Logs: s.log, Datasets: s.Datasets,
 		Validator: s.sharedEngine("validation"), Destinations: s.destinations(),
 		Logger: s.Logger, Registerer: s.metrics,
 	})

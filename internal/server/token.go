@@ -14,15 +14,16 @@ import (
 	"github.com/deliver-logs/deliver/internal/store"
 )
 
-const adminTokenFile = "admin-token"
+// AdminTokenFile is where in the data folder the admin token is, if the server made it.
+const AdminTokenFile = "admin-token"
 
 // storedAdminToken reads the admin token from the data folder, making it on the first start.
 func storedAdminToken(ctx context.Context, dataDir string, logger *slog.Logger) (string, error) {
-	path := filepath.Join(dataDir, adminTokenFile)
+	path := filepath.Join(dataDir, AdminTokenFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(store.NewSecret() + "\n")
-		err = bucket.NewFolder(dataDir).Put(ctx, adminTokenFile, strings.NewReader(string(text)))
+		err = bucket.NewFolder(dataDir).Put(ctx, AdminTokenFile, strings.NewReader(string(text)))
 	}
 	if err != nil {
 		return "", fmt.Errorf("load the admin token: %w", err)

@@ -63,9 +63,7 @@ func TestARevisionKeepsItsSettingsAndSQL(t *testing.T) {
 	if job.Revision != 3 || job.VersionID != 0 || job.FirstEnabledAt.IsZero() {
 		t.Errorf("the job is %+v", job)
 	}
-	if err := s.DeleteTransformer(ctx, transformer.ID); err != nil {
-		t.Fatal(err)
-	}
+	succeeds(s.Change(ctx, Change{Edit: func(e *Edit) error { e.DeleteTransformer(transformer); return nil }}))(t)
 	for revision, want := range map[int64]string{1: "first", 2: "second"} {
 		old := succeeds(s.JobRevision(ctx, job.ID, revision))(t)
 		if sql := succeeds(s.SQL(ctx, old.VersionID))(t); sql != want || old.DestinationConf != "old" {

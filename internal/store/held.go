@@ -124,6 +124,8 @@ func (s *Store) HeldObjects(ctx context.Context, jobID, fromID int64, limit int)
 type heldShare struct {
 	holder                  RunKey
 	records, firstID, endID int64
+	// redriven is how much of the first object a cancelled redrive has already taken.
+	redriven int32
 }
 
 func (g *groupTx) heldShares(jobID int64, withOversize bool) ([]heldShare, error) {
@@ -133,10 +135,10 @@ func (g *groupTx) heldShares(jobID int64, withOversize bool) ([]heldShare, error
 	}
 	return queryAll(g.ctx, g, func(rows *sql.Rows) (heldShare, error) {
 		h := heldShare{holder: RunKey{JobID: jobID}}
-		err := rows.Scan(&h.holder.ID, &h.holder.Partition, &h.records, &h.firstID, &h.endID)
+		err := rows.Scan(&h.holder.ID, &h.holder.Partition, &h.records, &h.firstID, &h.endID, &h.redriven)
 		return h, err
 	}, `
-		SELECT run, partition_id, SUM(records - redriven), MIN(first_id), MAX(first_id + records) FROM held_index
+		SELECT run, partition_id, SUM(records - redriven), MIN(first_id), MAX(first_id + records), MAX(redriven) FROM held_index
 		WHERE job_id = $1 AND oversize <= $2 GROUP BY run, partition_id ORDER BY run, partition_id`, jobID, flag(withOversize))
 }
 
@@ -164,8 +166,10 @@ func (s *Store) StartRedrive(jobID int64, logID string) (ids []int64, err error)
 				return err
 			}
 			ids = append(ids, id)
+			start := HeldPosition(share.firstID)
+			start.Index = share.redriven
 			err = g.insertRun(Run{
-				RunKey: RunKey{JobID: jobID, ID: id}, Kind: RunRedrive, Position: HeldPosition(share.firstID),
+				RunKey: RunKey{JobID: jobID, ID: id}, Kind: RunRedrive, Position: start,
 				Scope: Scope{LogID: logID, End: HeldPosition(share.endID), Origin: share.holder, Records: share.records},
 			})
 			if err != nil {

@@ -1,13 +1,16 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
+
+	"github.com/deliver-logs/deliver/internal/joboptions"
 )
 
 // JobState says whether a job runs, and if not, who stopped it.
@@ -38,11 +41,13 @@ type Job struct {
 	CreatedAt      time.Time
 
 	// Revision counts from 1, and a revision never changes. A change to the settings
-	// or to the transformer's SQL makes a new one; a change of state does not.
+	// or to the SQL or the dataset makes a new one; a change of state does not.
 	Revision int64
 	JobSettings
 	// VersionID is the transformer version that this revision runs, or 0. See Store.SQL.
 	VersionID int64
+	// DatasetVersion is the stored dataset that it reads, or 0 for any other. See Store.DatasetsOf.
+	DatasetVersion int64
 }
 
 // JobSettings is what a user may change. A zero limit means the default.
@@ -51,23 +56,36 @@ type JobSettings struct {
 	Name                     string         `json:"name,omitempty"`
 	DestinationConf          string         `json:"destination_conf"` // holds secrets
 	TransformerID            int64          `json:"transformer_id,omitempty"`
+	PinnedVersionID          int64          `json:"transformer_version_id,omitempty"` // 0 follows the newest
+	Filter                   string         `json:"filter,omitempty"`
+	LogpullOptions           string         `json:"logpull_options,omitempty"`
 	OutputOptions            *OutputOptions `json:"output_options,omitempty"`
 	MaxUploadBytes           int64          `json:"max_upload_bytes,omitempty"`
 	MaxUploadRecords         int64          `json:"max_upload_records,omitempty"`
 	MaxUploadIntervalSeconds int64          `json:"max_upload_interval_seconds,omitempty"`
 	OnRecordError            string         `json:"on_record_error,omitempty"`
+	// Protect lists the tags that must not get out, and Accept the outputs that may stay unproven.
+	Protect []string `json:"protect,omitempty"`
+	Accept  []string `json:"accept,omitempty"`
 	// MaxBacklog is the age beyond which undelivered records are discarded. Zero keeps all.
 	MaxBacklog time.Duration `json:"max_backlog,omitempty"`
 }
 
-// OutputOptions shapes a job's output. A job with neither these nor a transformer is an archive.
-type OutputOptions struct {
-	FieldNames      []string `json:"field_names,omitempty"`      // in the dataset's spelling; none means all
-	TimestampFormat string   `json:"timestamp_format,omitempty"` // Logpush's name; empty means unixnano
+// Equal reports whether two settings would be stored alike, as an empty list and none are.
+func (s JobSettings) Equal(other JobSettings) bool {
+	a, errA := json.Marshal(s)
+	b, errB := json.Marshal(other)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
+
+// OutputOptions shapes a job's output. A job with neither these nor a transformer is an archive.
+type OutputOptions = joboptions.Output
 
 // ErrUnknownTransformer is returned for a job that names a transformer that does not exist.
 var ErrUnknownTransformer = errors.New("no such transformer")
+
+// ErrForeignVersion is returned for a job pinned to a version that is not of its transformer.
+var ErrForeignVersion = errors.New("not a version of the job's transformer")
 
 // DatasetMismatchError is returned for a change that would leave a job and its transformer
 // reading different datasets.
@@ -81,7 +99,7 @@ func (e *DatasetMismatchError) Error() string {
 
 const selectJobs = `
 	SELECT j.id, j.dataset, j.zone, j.state, j.state_since, j.first_enabled_at, j.created_at,
-	       r.revision, r.settings, COALESCE(r.version_id, 0)
+	       r.revision, r.settings, COALESCE(r.version_id, 0), COALESCE(r.dataset_version, 0)
 	FROM jobs j JOIN job_revisions r ON r.job_id = j.id `
 
 const selectNewestJobs = selectJobs + `AND r.revision = j.revision `
@@ -90,7 +108,7 @@ func scanJob(rows *sql.Rows) (Job, error) {
 	var j Job
 	var settings []byte
 	err := rows.Scan(&j.ID, &j.Dataset, &j.Zone, &j.State, (*nanos)(&j.StateSince), (*nanos)(&j.FirstEnabledAt),
-		(*nanos)(&j.CreatedAt), &j.Revision, &settings, &j.VersionID)
+		(*nanos)(&j.CreatedAt), &j.Revision, &settings, &j.VersionID, &j.DatasetVersion)
 	if err != nil {
 		return j, err
 	}
@@ -132,126 +150,122 @@ func (s *Store) configure(ctx context.Context, fn func(*sql.Tx) error) error {
 	})
 }
 
-// CreateJob stores a job with the Dataset, Zone, State and JobSettings of draft.
-func (s *Store) CreateJob(ctx context.Context, draft Job) (Job, error) {
-	var created Job
-	err := s.configure(ctx, func(tx *sql.Tx) error {
-		id, err := nextID(ctx, tx, "job")
-		if err != nil {
-			return err
-		}
-		_, err = tx.ExecContext(ctx, `
-			INSERT INTO jobs (id, dataset, zone, revision, state, state_since, first_enabled_at, created_at)
-			VALUES ($1, $2, $3, 0, $4, $5, 0, $5)`, id, draft.Dataset, draft.Zone, JobDisabled, nanos(time.Now()))
-		if err != nil {
-			return err
-		}
-		blank := Job{ID: id, Dataset: draft.Dataset, State: JobDisabled}
-		if draft.State == "" {
-			draft.State = JobDisabled
-		}
-		created, err = saveJob(ctx, tx, blank, draft)
-		return err
-	})
-	return created, err
+// Jobs returns the jobs as they were before the edit, less any that it has deleted.
+func (e *Edit) Jobs() ([]Job, error) {
+	return queryAll(e.ctx, e.tx, scanJob, selectNewestJobs+`ORDER BY j.id`)
 }
 
-// UpdateJob lets change edit a job's State and JobSettings, and stores the result unless change
-// returns an error. No other write comes between, so change must be quick and not write to the store.
-func (s *Store) UpdateJob(ctx context.Context, id int64, change func(*Job) error) (Job, error) {
-	var updated Job
-	err := s.configure(ctx, func(tx *sql.Tx) error {
-		old, err := newestJob(ctx, tx, id)
-		if err != nil {
-			return err
-		}
-		// A second read shares no pointers with the first.
-		draft, err := newestJob(ctx, tx, id)
-		if err != nil {
-			return err
-		}
-		if err := change(&draft); err != nil {
-			return err
-		}
-		updated, err = saveJob(ctx, tx, old, draft)
-		return err
-	})
-	return updated, err
+// Job returns a job as it was before the edit.
+func (e *Edit) Job(id int64) (Job, error) { return newestJob(e.ctx, e.tx, id) }
+
+// CreateJob adds a job with the Dataset, Zone, State and JobSettings of draft.
+func (e *Edit) CreateJob(draft Job) (id int64, err error) {
+	if draft.ID, err = nextID(e.ctx, e.tx, "job"); err != nil {
+		return 0, err
+	}
+	draft.State = cmp.Or(draft.State, JobDisabled)
+	e.UpdateJob(draft)
+	return draft.ID, execOne(e.ctx, e.tx, `
+		INSERT INTO jobs (id, dataset, zone, revision, state, state_since, first_enabled_at, created_at)
+		VALUES ($1, $2, $3, 0, $4, $5, 0, $5)`, draft.ID, draft.Dataset, draft.Zone, JobDisabled, nanos(time.Now()))
+}
+
+// UpdateJob gives a job that this edit has read the State and JobSettings of draft.
+func (e *Edit) UpdateJob(draft Job) { e.drafts[draft.ID] = draft }
+
+// DeleteJob removes a job that this edit has read, with every row that refers to it.
+func (e *Edit) DeleteJob(job Job) error {
+	e.plan.Jobs = append(e.plan.Jobs, Changed[Job]{Before: &job})
+	return execOne(e.ctx, e.tx, `DELETE FROM jobs WHERE id = $1`, job.ID)
 }
 
 // SwapJobState moves a job from one state to another, and reports whether it was in the first.
+// It does not wait for a Change, since a state has no bearing on what is approved.
 func (s *Store) SwapJobState(ctx context.Context, id int64, from, to JobState) (swapped bool, err error) {
-	_, err = s.UpdateJob(ctx, id, func(j *Job) error {
-		if swapped = j.State == from; swapped {
-			j.State = to
+	err = s.configure(ctx, func(tx *sql.Tx) error {
+		job, err := newestJob(ctx, tx, id)
+		if swapped = job.State == from; err != nil || !swapped {
+			return err
 		}
-		return nil
+		return setState(ctx, tx, job, to)
 	})
 	return swapped && err == nil, err
 }
 
-// DeleteJob removes a job, with every row that refers to it.
-func (s *Store) DeleteJob(ctx context.Context, id int64) error {
-	return s.configure(ctx, func(tx *sql.Tx) error {
-		return execOne(ctx, tx, `DELETE FROM jobs WHERE id = $1`, id)
-	})
-}
-
-// saveJob gives old the state and settings of draft, and its transformer's newest version.
+// saveJob gives old the state and settings of draft, with the SQL and dataset that they now stand for.
 func saveJob(ctx context.Context, tx *sql.Tx, old, draft Job) (Job, error) {
-	versionID, err := versionToRun(ctx, tx, old.Dataset, draft.TransformerID)
+	next := old
+	next.JobSettings = draft.JobSettings
+	var err error
+	if next.VersionID, err = versionToRun(ctx, tx, next); err != nil {
+		return Job{}, err
+	}
+	next.DatasetVersion, err = queryOne(ctx, tx, scanInt, `SELECT COALESCE(MAX(version_id), 0) FROM datasets WHERE name = $1`, old.Dataset)
 	if err != nil {
 		return Job{}, err
 	}
-	if old.Revision == 0 || versionID != old.VersionID || !reflect.DeepEqual(old.JobSettings, draft.JobSettings) {
-		if err := addRevision(ctx, tx, old, draft.JobSettings, versionID); err != nil {
+	if old.Revision == 0 || old.VersionID != next.VersionID || old.DatasetVersion != next.DatasetVersion || !old.Equal(next.JobSettings) {
+		if err := addRevision(ctx, tx, next); err != nil {
 			return Job{}, err
 		}
 	}
-	if draft.State != old.State {
-		now := time.Now()
-		if draft.State == JobEnabled && old.FirstEnabledAt.IsZero() {
-			old.FirstEnabledAt = now
-		}
-		err := execOne(ctx, tx, `UPDATE jobs SET state = $2, state_since = $3, first_enabled_at = $4 WHERE id = $1`,
-			old.ID, draft.State, nanos(now), nanos(old.FirstEnabledAt))
-		if err != nil {
-			return Job{}, err
-		}
+	if err := setState(ctx, tx, old, draft.State); err != nil {
+		return Job{}, err
 	}
 	return newestJob(ctx, tx, old.ID)
 }
 
-func versionToRun(ctx context.Context, tx *sql.Tx, dataset string, transformerID int64) (int64, error) {
-	if transformerID == 0 {
-		return 0, nil
+func setState(ctx context.Context, tx *sql.Tx, job Job, state JobState) error {
+	if state == job.State {
+		return nil
 	}
-	t, err := transformerByID(ctx, tx, transformerID)
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return 0, ErrUnknownTransformer
-	case err != nil:
-		return 0, err
-	case t.Newest.Dataset != dataset:
-		return 0, &DatasetMismatchError{JobDataset: dataset, TransformerDataset: t.Newest.Dataset}
+	now := time.Now()
+	if state == JobEnabled && job.FirstEnabledAt.IsZero() {
+		job.FirstEnabledAt = now
 	}
-	return t.Newest.ID, nil
+	return execOne(ctx, tx, `UPDATE jobs SET state = $2, state_since = $3, first_enabled_at = $4 WHERE id = $1`,
+		job.ID, state, nanos(now), nanos(job.FirstEnabledAt))
 }
 
-func addRevision(ctx context.Context, tx *sql.Tx, job Job, settings JobSettings, versionID int64) error {
-	text, err := json.Marshal(settings)
+func versionToRun(ctx context.Context, tx *sql.Tx, job Job) (int64, error) {
+	var version Version
+	if job.TransformerID != 0 {
+		t, err := transformerByID(ctx, tx, job.TransformerID)
+		if errors.Is(err, ErrNotFound) {
+			return 0, ErrUnknownTransformer
+		} else if err != nil {
+			return 0, err
+		}
+		version = t.Newest
+	}
+	if job.PinnedVersionID != 0 {
+		var err error
+		if version, err = versionOf(ctx, tx, job.TransformerID, job.PinnedVersionID); errors.Is(err, ErrNotFound) {
+			return 0, ErrForeignVersion
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	if version.ID != 0 && version.Dataset != job.Dataset {
+		return 0, &DatasetMismatchError{JobDataset: job.Dataset, TransformerDataset: version.Dataset}
+	}
+	return version.ID, nil
+}
+
+func addRevision(ctx context.Context, tx *sql.Tx, job Job) error {
+	text, err := json.Marshal(job.JobSettings)
 	if err != nil {
 		return err
 	}
 	revision := job.Revision + 1
 	_, err = tx.ExecContext(ctx, `
-		INSERT INTO job_revisions (job_id, revision, settings, version_id, created_at) VALUES ($1, $2, $3, $4, $5)`,
-		job.ID, revision, string(text), optionalID(versionID), nanos(time.Now()))
+		INSERT INTO job_revisions (job_id, revision, settings, version_id, dataset_version, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+		job.ID, revision, string(text), optionalID(job.VersionID), optionalID(job.DatasetVersion), nanos(time.Now()))
 	if err != nil {
 		return err
 	}
 	return execOne(ctx, tx, `UPDATE jobs SET revision = $2, transformer_id = $3 WHERE id = $1`,
-		job.ID, revision, optionalID(settings.TransformerID))
+		job.ID, revision, optionalID(job.TransformerID))
 }
 
 func optionalID(id int64) sql.NullInt64 {

@@ -75,6 +75,11 @@ func scanInt(rows *sql.Rows) (n int64, err error) {
 	return n, err
 }
 
+func scanText(rows *sql.Rows) (text string, err error) {
+	err = rows.Scan(&text)
+	return text, err
+}
+
 // execOne runs a statement that must touch a row, or returns ErrNotFound.
 func execOne(ctx context.Context, tx *sql.Tx, statement string, args ...any) error {
 	result, err := tx.ExecContext(ctx, statement, args...)

@@ -42,14 +42,14 @@ func hashOf(data []byte) string {
 
 func textKey(hash string) string { return "sql/v1/" + hash + ".sql" }
 
-func (t *sqlTexts) put(ctx context.Context, text string) (hash string, err error) {
+func (t *sqlTexts) put(ctx context.Context, text string) error {
 	data := []byte(text)
-	hash = hashOf(data)
+	hash := hashOf(data)
 	if err := t.bucket.Put(ctx, textKey(hash), bytes.NewReader(data)); err != nil {
-		return "", fmt.Errorf("store SQL in the bucket: %w", err)
+		return fmt.Errorf("store SQL in the bucket: %w", err)
 	}
 	t.cache(hash, data)
-	return hash, nil
+	return nil
 }
 
 func (t *sqlTexts) get(ctx context.Context, hash string) (string, error) {

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 
 	"github.com/pressly/goose/v3"
+	"golang.org/x/sync/semaphore"
 	_ "modernc.org/sqlite" // the "sqlite" driver
 
 	"github.com/deliver-logs/deliver/internal/bucket"
@@ -45,6 +46,8 @@ type Store struct {
 	readers *sql.DB
 	texts   *sqlTexts
 	group   groupCommit
+	// changing is held for the whole of a Change.
+	changing *semaphore.Weighted
 }
 
 // Open opens or creates the database and brings its schema up to date.
@@ -67,7 +70,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 		return nil, fmt.Errorf("open database: %w", err)
 	}
 
-	s := &Store{texts: texts}
+	s := &Store{texts: texts, changing: semaphore.NewWeighted(1)}
 	s.writer, err = openPool(path, 1, url.Values{
 		"_txlock": {"immediate"},
 		"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},

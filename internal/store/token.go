@@ -36,9 +36,12 @@ func scanToken(rows *sql.Rows) (t Token, err error) {
 	return t, err
 }
 
+// A TokenAudit gives the entry that is committed with a token's creation or deletion.
+type TokenAudit func(Changed[Token]) AuditEntry
+
 // CreateToken stores a token with the Name, Role and Dataset of draft.
 // The secret cannot be read again.
-func (s *Store) CreateToken(ctx context.Context, draft Token) (token Token, secret string, err error) {
+func (s *Store) CreateToken(ctx context.Context, draft Token, audit TokenAudit) (token Token, secret string, err error) {
 	token, secret = draft, NewSecret()
 	token.CreatedAt = time.Now().UTC()
 	err = s.write(ctx, func(tx *sql.Tx) (err error) {
@@ -47,7 +50,10 @@ func (s *Store) CreateToken(ctx context.Context, draft Token) (token Token, secr
 		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO tokens (id, name, role, dataset, sha256, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
 			token.ID, token.Name, token.Role, token.Dataset, hashOf([]byte(secret)), nanos(token.CreatedAt))
-		return err
+		if err != nil {
+			return err
+		}
+		return insertAudit(ctx, tx, []AuditEntry{audit(Changed[Token]{After: &token})})
 	})
 	if err != nil {
 		return Token{}, "", err
@@ -66,8 +72,15 @@ func (s *Store) TokenBySecret(ctx context.Context, secret string) (Token, error)
 }
 
 // DeleteToken revokes a token.
-func (s *Store) DeleteToken(ctx context.Context, id int64) error {
+func (s *Store) DeleteToken(ctx context.Context, id int64, audit TokenAudit) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		return execOne(ctx, tx, `DELETE FROM tokens WHERE id = $1`, id)
+		token, err := queryOne(ctx, tx, scanToken, selectTokens+`WHERE id = $1`, id)
+		if err != nil {
+			return err
+		}
+		if err := execOne(ctx, tx, `DELETE FROM tokens WHERE id = $1`, id); err != nil {
+			return err
+		}
+		return insertAudit(ctx, tx, []AuditEntry{audit(Changed[Token]{Before: &token})})
 	})
 }

@@ -26,6 +26,9 @@ type Version struct {
 	CreatedAt     time.Time
 }
 
+// Is reports whether this is the version's text.
+func (v Version) Is(sql string) bool { return v.SHA256 == hashOf([]byte(sql)) }
+
 // TransformerDraft is a new transformer, or a change to one. The caller has checked the SQL.
 type TransformerDraft struct {
 	Name, Description string
@@ -108,97 +111,85 @@ func attachedJobs(ctx context.Context, q querier, transformerID int64) ([]Job, e
 	return queryAll(ctx, q, scanJob, selectNewestJobs+`WHERE j.transformer_id = $1 ORDER BY j.id`, transformerID)
 }
 
-// CreateTransformer stores a transformer and its first version.
-func (s *Store) CreateTransformer(ctx context.Context, draft TransformerDraft) (Transformer, error) {
-	// The text is durable before any row names it.
-	hash, err := s.texts.put(ctx, draft.SQL)
-	if err != nil {
-		return Transformer{}, err
-	}
-	var created Transformer
-	err = s.write(ctx, func(tx *sql.Tx) error {
-		id, err := nextID(ctx, tx, "transformer")
-		if err != nil {
-			return err
-		}
-		versionID, err := addVersion(ctx, tx, Version{TransformerID: id, Number: 1, Dataset: draft.Dataset, SHA256: hash})
-		if err != nil {
-			return err
-		}
-		_, err = tx.ExecContext(ctx, `
-			INSERT INTO transformers (id, name, description, version_id, created_at, updated_at)
-			VALUES ($1, $2, $3, $4, $5, $5)`, id, draft.Name, draft.Description, versionID, nanos(time.Now()))
-		if err != nil {
-			return err
-		}
-		created, err = transformerByID(ctx, tx, id)
-		return err
-	})
-	return created, err
+// VersionOf returns a version, if it is one of this transformer's.
+func (s *Store) VersionOf(ctx context.Context, transformerID, id int64) (Version, error) {
+	return versionOf(ctx, s.readers, transformerID, id)
 }
 
-// UpdateTransformer sets a transformer's name and description. With SQL it also adds a version,
-// and in the same transaction gives each attached job a revision that runs it.
-func (s *Store) UpdateTransformer(ctx context.Context, id int64, draft TransformerDraft) (updated Transformer, err error) {
-	var hash string
+func versionOf(ctx context.Context, q querier, transformerID, id int64) (Version, error) {
+	return queryOne(ctx, q, scanVersion, selectVersions+`WHERE v.id = $1 AND v.transformer_id = $2`, id, transformerID)
+}
+
+// Transformers returns every transformer, in order of id.
+func (e *Edit) Transformers() ([]Transformer, error) {
+	return queryAll(e.ctx, e.tx, scanTransformer, selectTransformers+`ORDER BY t.id`)
+}
+
+// Transformer returns one transformer.
+func (e *Edit) Transformer(id int64) (Transformer, error) { return transformerByID(e.ctx, e.tx, id) }
+
+// SaveTransformer sets the name and description of old, or of a new transformer if that is nil.
+// With SQL it also adds a version, and gives each job that follows the newest a revision.
+func (e *Edit) SaveTransformer(old *Transformer, draft TransformerDraft) (saved Transformer, err error) {
+	switch {
+	case old == nil:
+		if saved.ID, err = nextID(e.ctx, e.tx, "transformer"); err != nil {
+			return saved, err
+		}
+	case draft.SQL == "" && draft.Name == old.Name && draft.Description == old.Description:
+		return *old, nil
+	default:
+		saved = *old
+	}
 	if draft.SQL != "" {
-		if hash, err = s.texts.put(ctx, draft.SQL); err != nil {
-			return Transformer{}, err
+		if saved.Newest.ID, err = e.addVersion(saved, draft); err != nil {
+			return saved, err
 		}
+		e.staleJobs(`j.transformer_id = $1`, saved.ID)
 	}
-	err = s.configure(ctx, func(tx *sql.Tx) error {
-		old, err := transformerByID(ctx, tx, id)
-		if err != nil {
-			return err
-		}
-		versionID := old.Newest.ID
-		if draft.SQL != "" {
-			next := Version{TransformerID: id, Number: old.Newest.Number + 1, Dataset: draft.Dataset, SHA256: hash}
-			if versionID, err = addVersion(ctx, tx, next); err != nil {
-				return err
-			}
-		}
-		err = execOne(ctx, tx, `UPDATE transformers SET name = $2, description = $3, version_id = $4, updated_at = $5 WHERE id = $1`,
-			id, draft.Name, draft.Description, versionID, nanos(time.Now()))
-		if err != nil {
-			return err
-		}
-		jobs, err := attachedJobs(ctx, tx, id)
-		if err != nil {
-			return err
-		}
-		for _, job := range jobs {
-			if _, err := saveJob(ctx, tx, job, job); err != nil {
-				return fmt.Errorf("job %d uses this transformer: %w", job.ID, err)
-			}
-		}
-		updated, err = transformerByID(ctx, tx, id)
-		return err
-	})
-	return updated, err
+	err = execOne(e.ctx, e.tx, `
+		INSERT INTO transformers (id, name, description, version_id, created_at, updated_at) VALUES ($1, $2, $3, $4, $5, $5)
+		ON CONFLICT (id) DO UPDATE SET name = $2, description = $3, version_id = $4, updated_at = $5`,
+		saved.ID, draft.Name, draft.Description, saved.Newest.ID, nanos(time.Now()))
+	if err != nil {
+		return saved, err
+	}
+	saved, err = e.Transformer(saved.ID)
+	e.plan.Transformers = append(e.plan.Transformers, Changed[Transformer]{old, &saved})
+	return saved, err
 }
 
-func addVersion(ctx context.Context, tx *sql.Tx, v Version) (int64, error) {
-	id, err := nextID(ctx, tx, "version")
+func (e *Edit) addVersion(t Transformer, draft TransformerDraft) (int64, error) {
+	id, err := nextID(e.ctx, e.tx, "version")
 	if err != nil {
 		return 0, err
 	}
-	_, err = tx.ExecContext(ctx, `
+	e.plan.newTexts[id] = draft.SQL
+	return id, execOne(e.ctx, e.tx, `
 		INSERT INTO transformer_versions (id, transformer_id, version, dataset, sha256, created_at)
-		VALUES ($1, $2, $3, $4, $5, $6)`, id, v.TransformerID, v.Number, v.Dataset, v.SHA256, nanos(time.Now()))
-	return id, err
+		VALUES ($1, $2, $3, $4, $5, $6)`, id, t.ID, t.Newest.Number+1, draft.Dataset, hashOf([]byte(draft.SQL)), nanos(time.Now()))
 }
 
-// DeleteTransformer removes a transformer that no job uses.
-func (s *Store) DeleteTransformer(ctx context.Context, id int64) error {
-	return s.configure(ctx, func(tx *sql.Tx) error {
-		jobs, err := attachedJobs(ctx, tx, id)
+// DeleteTransformer removes a transformer, unless a job still uses it at the end of the edit.
+func (e *Edit) DeleteTransformer(t Transformer) {
+	e.plan.Transformers = append(e.plan.Transformers, Changed[Transformer]{Before: &t})
+}
+
+func (e *Edit) removeTransformers() error {
+	for _, change := range e.plan.Transformers {
+		if change.After != nil {
+			continue
+		}
+		jobs, err := attachedJobs(e.ctx, e.tx, change.Before.ID)
 		if err != nil {
 			return err
 		}
 		if len(jobs) > 0 {
-			return fmt.Errorf("%w: detach it from job %d first", ErrTransformerInUse, jobs[0].ID)
+			return fmt.Errorf("%w %q: detach it from job %d first", ErrTransformerInUse, change.Before.Name, jobs[0].ID)
 		}
-		return execOne(ctx, tx, `DELETE FROM transformers WHERE id = $1`, id)
-	})
+		if err := execOne(e.ctx, e.tx, `DELETE FROM transformers WHERE id = $1`, change.Before.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }

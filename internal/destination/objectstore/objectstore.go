@@ -3,6 +3,7 @@
 package objectstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,5 +80,5 @@ func (s *store) Send(ctx context.Context, b destination.Batch) (destination.Sent
 func (s *store) objectKey(b destination.Batch) string {
 	const stamp = "20060102T150405Z"
 	name := fmt.Sprintf("%s_%s_%s%s", b.Start.UTC().Format(stamp), b.End.UTC().Format(stamp), b.ID(), extensions[b.Encoding()])
-	return path.Join(destination.Expand(s.folder, b), name)
+	return path.Join(destination.Expand(s.folder, b), cmp.Or(b.Name, name))
 }

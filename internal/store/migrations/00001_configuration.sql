@@ -27,6 +27,18 @@ CREATE TABLE transformer_versions (
     UNIQUE (transformer_id, version)
 );
 
+-- Versions outlive their dataset, as a transformer's do.
+CREATE TABLE dataset_versions (
+    id       BIGINT PRIMARY KEY,
+    resolved TEXT NOT NULL -- YAML that extends nothing
+);
+
+CREATE TABLE datasets (
+    name       TEXT PRIMARY KEY,
+    spec       TEXT NOT NULL, -- YAML, as it was written
+    version_id BIGINT NOT NULL REFERENCES dataset_versions (id)
+);
+
 CREATE TABLE jobs (
     id               BIGINT PRIMARY KEY,
     dataset          TEXT NOT NULL,
@@ -45,6 +57,7 @@ CREATE TABLE job_revisions (
     revision   BIGINT NOT NULL,
     settings   TEXT NOT NULL, -- JSON
     version_id BIGINT REFERENCES transformer_versions (id),
+    dataset_version BIGINT REFERENCES dataset_versions (id), -- NULL: built in, or from a file
     created_at BIGINT NOT NULL,
     PRIMARY KEY (job_id, revision)
 );
@@ -56,4 +69,15 @@ CREATE TABLE tokens (
     dataset    TEXT NOT NULL,
     sha256     TEXT NOT NULL UNIQUE,
     created_at BIGINT NOT NULL
+);
+
+CREATE TABLE challenges (
+    sha256     TEXT PRIMARY KEY,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE audit (
+    id     BIGINT PRIMARY KEY,
+    object TEXT NOT NULL,
+    entry  TEXT NOT NULL -- JSON
 );
