@@ -104,7 +104,8 @@ func (c *column) appendUsual(s *scanner, in cells, i int) int {
 		// Neighbouring records often share their time.
 		var text []byte
 		var instant int64
-		for ok := true; i < len(in.spans) && in.spans[i].kind() == plainString; i += in.stride {
+		var ok bool
+		for ; i < len(in.spans) && in.spans[i].kind() == plainString; i += in.stride {
 			if next := s.body(in.spans[i]); text == nil || !bytes.Equal(next, text) {
 				if instant, ok = ParseTime(next); !ok {
 					break

@@ -14,6 +14,9 @@ import (
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
+// A chunk over this size holds a huge record, which takes many times its size to transform.
+const hugeChunk = 4 * chunkSize
+
 // A Job is one run over some files.
 type Job struct {
 	Transformer *transform.Transformer
@@ -24,6 +27,7 @@ type Job struct {
 	reading sync.Mutex
 	last    chan struct{} // closed once the chunk read last has been written
 	drained bool
+	huge    bool // that chunk is huge, so no other is read until it has been written
 
 	writing sync.Mutex // lets Run return while a worker is stuck on input
 	stopped bool
@@ -70,7 +74,7 @@ type worker struct {
 
 func (w *worker) work(ctx context.Context) error {
 	for {
-		err := w.read()
+		err := w.read(ctx)
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -85,21 +89,34 @@ func (w *worker) work(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if len(w.chunk.Data) > hugeChunk {
+			// Otherwise every worker would come to keep buffers of this size. A sync.Pool empties in two collections.
+			w.chunk, w.piece = records.Chunk{}, piece{}
+			runtime.GC()
+			runtime.GC()
+		}
 		close(w.done)
 	}
 }
 
-func (w *worker) read() (err error) {
+func (w *worker) read(ctx context.Context) (err error) {
 	j := w.job
 	j.reading.Lock()
 	defer j.reading.Unlock()
 	if j.drained {
 		return io.EOF
 	}
+	if j.huge {
+		select {
+		case <-j.last:
+		case <-ctx.Done():
+			return io.EOF
+		}
+	}
 	w.turn, w.done = j.last, make(chan struct{})
 	j.last = w.done
 	w.name, err = j.Inputs.Next(&w.chunk, j.Transformer.Dataset().RecordsPath)
-	j.drained = err != nil
+	j.drained, j.huge = err != nil, len(w.chunk.Data) > hugeChunk
 	return err
 }
 
