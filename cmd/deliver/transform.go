@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -95,15 +96,26 @@ func (f *transformFlags) run(ctx context.Context, paths []string) error {
 
 // checkTargets refuses to write over an input, or two outputs into one file.
 func (f *transformFlags) checkTargets(inputs *files.Inputs) error {
+	if f.held == "-" {
+		return usagef("--held needs a file: held records are raw, and must not mix with the output")
+	}
+	settings := append([]string{f.query.file}, f.query.specs...)
 	for _, path := range []string{f.output, f.held} {
-		if inputs.Includes(path) {
+		if inputs.Includes(path) || slices.ContainsFunc(settings, func(other string) bool { return sameFile(path, other) }) {
 			return usagef("%s is an input; write to another file", path)
 		}
 	}
 	output, _ := filepath.Abs(f.output)
 	held, _ := filepath.Abs(f.held)
-	if f.held != "" && held == output && held != os.DevNull {
+	if f.held != "" && (held == output || sameFile(held, output)) && held != os.DevNull {
 		return usagef("-o and --held name the same file")
 	}
 	return nil
+}
+
+// sameFile reports whether two paths lead to one regular file.
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && first.Mode().IsRegular() && os.SameFile(first, second)
 }

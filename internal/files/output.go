@@ -55,6 +55,11 @@ func CreateInPlace(path string) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm() != 0o600 {
+		if err := file.Chmod(0o600); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
 	return start(&Output{file: file}, path)
 }
 
