@@ -110,6 +110,8 @@ func TestWrappers(t *testing.T) {
 		{"{\n \"data\": {\n  \"rows\": " + list(2) + "\n }\n}", "data.rows", 2, "is dropped"},
 		{`{"kind":"list","items":` + list(17000) + "}", "items", 17000, "is dropped"},
 		{`{"order":7,"items":` + list(2) + "}", "", 1, `elements of "items"`},
+		{`{"errors":[{"n":1}]}{"errors":[{"n":2}]}`, "errors", 2, "is dropped"},
+		{`{"errors":[{"n":1}]}{"errors":[],"user":"kept"}`, "", 2, ""},
 		{`{"Records":[1,2]}`, "", 1, ""},
 	} {
 		draft := draftOf(t, tc.in)

@@ -13,7 +13,7 @@ import (
 // wrapperKeys hold the records in AWS's exports, whatever else the wrapper has.
 var wrapperKeys = []string{"Records", "logEvents"}
 
-// unwrap settles records_path by the first record, and returns a source of what is inside the wrappers.
+// unwrap settles records_path by the first records, and returns a source of what is inside the wrappers.
 func (d *Draft) unwrap(source Source, given *string) (Source, error) {
 	lines := &lineStream{source: source}
 	if err := source(&lines.chunk); err != nil {
@@ -23,8 +23,7 @@ func (d *Draft) unwrap(source Source, given *string) (Source, error) {
 	if given != nil {
 		d.Dataset.RecordsPath = *given
 	} else {
-		first, _, _ := bytes.Cut(lines.unread, []byte{'\n'})
-		d.detectWrapper(gjson.ParseBytes(first), lines.chunk.Oversize)
+		d.detectWrapper(lines.unread, lines.chunk.Oversize)
 	}
 	if d.Dataset.RecordsPath != "" {
 		return records.NewReader(lines, records.Config{RecordsPath: d.Dataset.RecordsPath}).Next, nil
@@ -40,8 +39,10 @@ func (d *Draft) unwrap(source Source, given *string) (Source, error) {
 }
 
 // detectWrapper sets records_path only on good evidence, because unwrapping drops the wrapper's
-// other keys, and an ordinary record may well hold an array of objects. The record may be cut short.
-func (d *Draft) detectWrapper(record gjson.Result, oversize bool) {
+// other keys, and an ordinary record may well hold an array of objects. An oversize record is cut short.
+func (d *Draft) detectWrapper(lines []byte, oversize bool) {
+	first, rest, _ := bytes.Cut(lines, []byte{'\n'})
+	record := gjson.ParseBytes(first)
 	path, list, alone := largestMember(record)
 	if len(path) == 0 || !list.IsArray() {
 		return
@@ -53,12 +54,27 @@ func (d *Draft) detectWrapper(record gjson.Result, oversize bool) {
 	dotted := strings.Join(path, ".")
 	dominant := list.Get("1").Exists() && len(list.Raw) > len(record.Raw)*3/4
 	switch {
-	case alone, known, dominant && oversize:
+	case alone && onlyWrap(rest, path), known, dominant && oversize:
 		d.Dataset.RecordsPath = dotted
 		d.notef("the records are read from the array %q, and any other key of its wrapper is dropped; if that is wrong, add --records-path ''", dotted)
 	case dominant:
 		d.notef("if the records are the elements of %q, give that as --records-path", dotted)
 	}
+}
+
+// onlyWrap reports whether none of the lines has other content beside an array at path.
+func onlyWrap(lines []byte, path []string) bool {
+	for line := range bytes.Lines(lines) {
+		value, beside := gjson.ParseBytes(line), false
+		for _, name := range path {
+			members := value.Map()
+			value, beside = members[name], beside || len(members) > 1
+		}
+		if beside && value.IsArray() {
+			return false
+		}
+	}
+	return true
 }
 
 // largestMember follows the largest member down through objects, preferring a known wrapper key.
