@@ -29,6 +29,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/preview"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
+	"github.com/deliver-logs/deliver/internal/swap"
 )
 
 const securityScheme = "token"
@@ -43,6 +44,7 @@ type Config struct {
 	Datasets *dataset.Catalog
 	// Validator checks SQL. It must not be the engine that runs jobs.
 	Validator    *engine.Supervisor
+	Engines      *swap.Service
 	Destinations conf.Options
 	Logger       *slog.Logger
 	Registerer   prometheus.Registerer
@@ -90,6 +92,7 @@ func New(mux *http.ServeMux, cfg Config) *API {
 	a.datasetRoutes()
 	a.validationRoutes()
 	a.tokenRoutes()
+	a.engineRoutes()
 	a.auditRoutes()
 	inAccount(a, applyRoute, a.apply)
 	return a

@@ -29,14 +29,17 @@ func answerOK(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n") // the client has gone
 }
 
-// answerReady says whether records can be accepted. Engines and destinations play no part:
-// while they are down, the log is the safest place for a sender's records.
+// answerReady says whether records can be accepted. Destinations play no part, nor do engines once
+// one has started: while they are down, the log is the safest place for a sender's records.
 func (s *service) answerReady(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 	defer cancel()
 	part, err := "log", s.logs.Ready()
 	if err == nil {
 		part, err = "store", s.store.Ping(ctx)
+	}
+	if err == nil {
+		part, err = "engine", s.engines.ready()
 	}
 	if err != nil {
 		s.Logger.Warn("not ready", "part", part, "error", err)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/deliver-logs/deliver/internal/api"
 	"github.com/deliver-logs/deliver/internal/bucket"
@@ -65,8 +64,8 @@ type service struct {
 	store   *store.Store
 	jobs    *job.Manager
 
-	engineRestarts *prometheus.CounterVec
-	closers        []func() error
+	engines engines
+	closers []func() error
 }
 
 // Run serves until ctx ends, then drains.
@@ -74,10 +73,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	s := &service{Config: cfg, metrics: prometheus.NewRegistry()}
 	defer func() { err = errors.Join(err, s.close()) }()
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.engineRestarts = promauto.With(s.metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "deliver_engine_restarts_total", Help: "Engine processes started in place of one that ended.",
-	}, []string{"engine"})
 
+	if err := s.openEngines(ctx); err != nil {
+		return err
+	}
 	if err := s.openData(ctx); err != nil {
 		return err
 	}
@@ -87,6 +86,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	s.onClose(front.close)
 	s.jobs = s.newJobs()
+	s.tendEngines(ctx)
 	handler := s.handler()
 	// A signal during start-up leads to an orderly stop, not to an error.
 	if err := s.start(context.WithoutCancel(ctx), handler); err != nil {
@@ -140,21 +140,6 @@ func (s *service) openData(ctx context.Context) (err error) {
 	return nil
 }
 
-// newEngine returns a supervisor, which the caller closes. The purpose labels its logs and metrics.
-func (s *service) newEngine(purpose string) *engine.Supervisor {
-	cfg := s.Engine
-	cfg.Logger = s.Logger.With("engine", purpose)
-	cfg.OnRestart = s.engineRestarts.WithLabelValues(purpose).Inc
-	return engine.NewSupervisor(cfg)
-}
-
-// sharedEngine returns a supervisor that lasts as long as the service.
-func (s *service) sharedEngine(purpose string) *engine.Supervisor {
-	supervisor := s.newEngine(purpose)
-	s.onClose(func() error { supervisor.Close(); return nil })
-	return supervisor
-}
-
 func (s *service) destinations() conf.Options {
 	return conf.Options{FileRoot: s.FileRoot, TLSDir: s.DestinationCerts}
 }
@@ -167,7 +152,7 @@ func (s *service) newJobs() *job.Manager {
 	cfg.Store, cfg.Held, cfg.Datasets = s.store, s.bucket, s.Datasets
 	cfg.Logs = s.log
 	cfg.Uploader, cfg.Destinations = upload.New(s.Upload), s.destinations()
-	cfg.Engine = s.sharedEngine("jobs")
+	cfg.Engine = s.engines.forJobs
 	cfg.NewEngine = func() *engine.Supervisor { return s.newEngine("isolated") }
 	cfg.Logger, cfg.Registerer = s.Logger, s.metrics
 	return job.New(cfg)
@@ -213,7 +198,7 @@ func (s *service) handler() *api.API {
 	mux.HandleFunc("GET "+readinessPath, s.answerReady)
 	return api.New(mux, api.Config{
 		Auth: auth, Store: s.store, Jobs: s.jobs, Logs: s.log, Datasets: s.Datasets,
-		Validator: s.sharedEngine("validation"), Destinations: s.destinations(),
+		Validator: s.sharedEngine("validation"), Engines: s.engines.swaps, Destinations: s.destinations(),
 		Logger: s.Logger, Registerer: s.metrics,
 	})
 }

@@ -80,15 +80,10 @@ func (p *prover) compare(ctx context.Context, job store.Job, trial engine.Trial)
 			want, oldErr = p.run(ctx, job, trial.Current)
 		}
 	}
-	switch {
-	case err != nil && (oldErr == nil || trial.Current == nil):
+	if err != nil && (oldErr == nil || trial.Current == nil) {
 		return proof, fmt.Errorf("it fails on the new engine: %w", err)
-	case err != nil:
-		// A job that is broken anyway must not keep the others from an upgrade.
-		proof.Note = "it fails on both engines: " + err.Error()
-		return proof, nil
-	case oldErr != nil:
-		proof.Note = "it runs on the new engine, but not on the old: " + oldErr.Error()
+	}
+	if proof.Note = excuse(oldErr, err); proof.Note != "" {
 		return proof, nil
 	}
 
@@ -104,6 +99,17 @@ func (p *prover) compare(ctx context.Context, job store.Job, trial engine.Trial)
 	}
 	proof.Records = len(want)
 	return proof, nil
+}
+
+// excuse says why there is nothing to compare with. A job that is broken anyway must not keep the others from an upgrade.
+func excuse(oldErr, newErr error) string {
+	switch {
+	case oldErr == nil:
+		return ""
+	case newErr == nil:
+		return "it runs on the new engine, but not on the old: " + oldErr.Error()
+	}
+	return "it fails on both engines: " + newErr.Error()
 }
 
 func (p *prover) run(ctx context.Context, job store.Job, on *engine.Supervisor) ([]fate, error) {

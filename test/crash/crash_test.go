@@ -7,11 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/deliver-logs/deliver/internal/engine/enginetest"
 	"github.com/deliver-logs/deliver/test/harness"
 )
 
@@ -41,8 +43,23 @@ type job struct {
 }
 
 func TestNothingIsLostOrLeaked(t *testing.T) {
+	t.Parallel()
+	testWorld(t, newWorld(t, nil))
+}
+
+func TestNothingIsLostOrLeakedThroughEngineHost(t *testing.T) {
+	t.Parallel()
+	host := enginetest.NewHost(t, enginetest.Path(t))
+	host.Start()
+	testWorld(t, newWorld(t, host))
+	host.Stop()
+	if left, _ := filepath.Glob(host.Socket + "-*"); len(left) > 0 {
+		t.Errorf("engines' folders were left behind: %v", left)
+	}
+}
+
+func testWorld(t *testing.T, w *world) {
 	t.Logf("seed %d", *seed)
-	w := newWorld(t)
 	traffic := &senders{t: t, server: w.server, token: w.server.Token(harness.Object{"name": "sender", "role": "ingest"})}
 	stop := traffic.start(3)
 	defer stop()
@@ -96,10 +113,12 @@ func TestNothingIsLostOrLeaked(t *testing.T) {
 	}
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T, host *enginetest.Host) *world {
 	w := &world{t: t, bucket: harness.NewReceiver(t), collector: harness.NewReceiver(t)}
 	// The log is small, so that it must delete for room while jobs lag, and is sometimes full.
-	w.server = harness.Start(t, "--dataset", "testdata/numbered.yaml", "--shutdown-timeout", "2s", "--max-log-size", "4MiB")
+	w.server = harness.New(t, "--dataset", "testdata/numbered.yaml", "--shutdown-timeout", "2s", "--max-log-size", "4MiB")
+	w.server.Host = host
+	w.server.Start()
 	w.makeFolder()
 	w.readToken = w.server.Token(harness.Object{"name": "observer", "role": "read"})
 	w.transformer = w.server.Create(harness.Transformers, harness.Object{"name": "redact", "code": query(w.version)})

@@ -25,7 +25,10 @@ func (w *world) injectFaults(length time.Duration) (rounds int) {
 		failInTurn(w.bucket), failInTurn(w.collector), w.breakFolder,
 		func() { w.crashWithUploadsInDoubt(w.bucket, harness.LoseTheReply) },
 		func() { w.crashWithUploadsInDoubt(w.collector, harness.KeepAndFail) },
-		w.heal, w.changeSQL,
+		w.heal, w.changeSQL, w.server.Hangup,
+	}
+	if w.server.Host != nil {
+		faults = append(faults, w.crashHost, w.crashHost, w.crashWholeSidecar)
 	}
 	for end := time.Now().Add(length); rounds == 0 || time.Now().Before(end); rounds++ {
 		for _, i := range random.Perm(len(faults)) {
@@ -44,6 +47,22 @@ func (w *world) crash() {
 	for _, engine := range engines {
 		harness.Eventually(w.t, "an engine to end with its server", func() bool { return !harness.Running(engine) })
 	}
+}
+
+// crashHost kills engine-host alone. Its engines must follow by themselves.
+func (w *world) crashHost() {
+	engines := w.server.Engines()
+	w.server.Host.Kill()
+	for _, engine := range engines {
+		harness.Eventually(w.t, "an engine to end with engine-host", func() bool { return !harness.Running(engine) })
+	}
+	w.server.Host.Start()
+}
+
+// crashWholeSidecar is a container's death, which leaves the engines no time to tidy up.
+func (w *world) crashWholeSidecar() {
+	w.killEngines()
+	w.crashHost()
 }
 
 func (w *world) restart() {

@@ -41,6 +41,8 @@ type Server struct {
 	DataDir, FileRoot string
 	Args, Env         []string
 	HTTP              *http.Client
+	// Host, if set before Start, runs the server's engines.
+	Host *enginetest.Host
 
 	t       testing.TB
 	process *exec.Cmd
@@ -95,6 +97,9 @@ func (s *Server) Command() *exec.Cmd {
 		"serve", "--data", s.DataDir, "--file-root", s.FileRoot, "--listen", "127.0.0.1:0",
 		"--log-format", "json", "--log-level", "debug", "--engine-timeout", "30s", "--max-retry-delay", "1s",
 	}
+	if s.Host != nil {
+		args = append(args, "--engine-host", s.Host.Socket)
+	}
 	cmd := exec.Command(program, append(args, s.Args...)...)
 	cmd.Env = s.Env
 	return cmd
@@ -138,6 +143,14 @@ func (s *Server) Signal(signal os.Signal) {
 	_ = s.process.Process.Signal(signal) // Wait shows if it had already exited
 }
 
+// Hangup sends SIGHUP, which has the server swap engines.
+func (s *Server) Hangup() {
+	s.t.Helper()
+	if err := s.process.Process.Signal(syscall.SIGHUP); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
 // Wait waits for the server to exit, and returns its exit status: -1 if a signal killed it.
 func (s *Server) Wait() int {
 	s.t.Helper()
@@ -173,16 +186,20 @@ func (s *Server) Kill() {
 	}
 }
 
-// Engines returns the server's child processes.
+// Engines returns the child processes of the server, or of its engine-host.
 func (s *Server) Engines() []procfs.Proc {
 	s.t.Helper()
 	all, err := procfs.AllProcs()
 	if err != nil {
 		s.t.Fatal(err)
 	}
+	parent := s.process.Process.Pid
+	if s.Host != nil {
+		parent = s.Host.PID()
+	}
 	var children []procfs.Proc
 	for _, process := range all {
-		if stat, err := process.Stat(); err == nil && stat.PPID == s.process.Process.Pid && Running(process) {
+		if stat, err := process.Stat(); err == nil && stat.PPID == parent && Running(process) {
 			children = append(children, process)
 		}
 	}
