@@ -3,6 +3,7 @@ package held
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -52,6 +53,28 @@ func readAll(ctx context.Context, b bucket.Bucket, key string) ([]Entry, string,
 	defer r.Close()
 	records, err := io.ReadAll(r)
 	return r.Entries, string(records), err
+}
+
+func TestAWriteThatRunsOutOfRoomLeavesNothing(t *testing.T) {
+	dir, full := t.TempDir(), errors.New("full")
+	b, err := bucket.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	room := int64(200 << 10)
+	b = WithinRoom(b, func(n int64) error {
+		if room -= n; room < 0 {
+			return full
+		}
+		return nil
+	})
+	err = Write(t.Context(), b, "key", entries, func(w io.Writer) error {
+		_, err := io.CopyN(w, rand.Reader, 1<<20)
+		return err
+	})
+	if left, _ := os.ReadDir(dir); !errors.Is(err, full) || len(left) > 0 {
+		t.Fatalf("got %v, and the folder has %v", err, left)
+	}
 }
 
 func TestRecordsComeBackAsWritten(t *testing.T) {

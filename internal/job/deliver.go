@@ -66,6 +66,7 @@ func (a *attempt) send(slot *upload.Slot, d *draft) (delivery, error) {
 		}
 		part := d.pass.packer.Part(rows)
 		part.Key, part.Start, part.End, part.SaveProgress = a.partKey(d, i), d.Recipe.FirstArrival, d.Recipe.LastArrival, record
+		part.Stop = a.cutting.Done()
 		began := time.Now()
 		sent, err := slot.Send(a.sending, part, &d.progress[i])
 		a.m.observer.uploaded(a.sending, a.job.ID, time.Since(began), sent.Sent, err)

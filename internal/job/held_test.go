@@ -96,6 +96,23 @@ func TestRedriveSendsEachHeldRecordOnceThroughACrash(t *testing.T) {
 	f.awaitHeldObjects(0)
 }
 
+func TestACancelledRedriveLeavesTheRestHeld(t *testing.T) {
+	f := newFixture(t)
+	r := f.receiver(having(`{"n":4}`, forbid))
+	id := f.addJob(r.url, castingSQL, maxRecords(4))
+	f.push(badEvents(0, 10))
+	f.awaitLedger(id, fates{held: 10})
+	f.setSQL(id, selectN)
+	stuck := must(f.m.Redrive(f.Context(), id)).Runs[0]
+	f.awaitLedger(id, fates{delivered: 4, held: 6})
+	f.check(f.m.CancelReplay(f.Context(), id, stuck.ID))
+
+	r.set(accept)
+	f.equal("records to redrive", must(f.m.Redrive(f.Context(), id)).Records, int64(6))
+	f.awaitLedger(id, fates{delivered: 10})
+	f.sameRows(r.rows(), numbers(0, 10))
+}
+
 func TestDeletingHeldRecordsEndsAStuckRedrive(t *testing.T) {
 	f := newFixture(t)
 	r := f.receiver(keepAndHang)
@@ -103,8 +120,11 @@ func TestDeletingHeldRecordsEndsAStuckRedrive(t *testing.T) {
 	f.push(badEvents(0, 3))
 	f.awaitLedger(id, fates{held: 3})
 	f.setSQL(id, selectN)
-	must(f.m.Redrive(f.Context(), id))
+	stuck := must(f.m.Redrive(f.Context(), id)).Runs[0]
 	f.awaitKept(r, 3)
+	if err := f.m.CancelReplay(f.Context(), id, stuck.ID); !errors.Is(err, ErrConflict) {
+		t.Errorf("cancelling what may have arrived: %v", err)
+	}
 	must(f.m.DeleteHeld(f.Context(), id))
 	f.awaitRuns(id)
 	f.awaitLedger(id, fates{discarded: 3})

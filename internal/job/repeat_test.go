@@ -1,7 +1,9 @@
 package job
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,6 +50,34 @@ func TestANewDestinationThatKeptNothingGetsALaterFix(t *testing.T) {
 	next.set(having(`{"n":0,"secret":"`+secret+`"}`, forbid))
 	f.awaitLedger(id, fates{delivered: 10})
 	f.sameRows(next.rows(), numbers(0, 10))
+}
+
+func TestAFixDuringTheSearchForRefusedRowsCoversThemAll(t *testing.T) {
+	f := newFixture(t)
+	fixed := make(chan struct{})
+	var stale atomic.Int64
+	r := f.receiver(func(rows []string) (bool, int) {
+		switch {
+		case !strings.Contains(rows[0], secret):
+			return accept(rows)
+		case stale.Add(1) == 1:
+			<-fixed
+		}
+		return false, http.StatusBadRequest
+	})
+	id := f.addJob(r.url, `SELECT n, secret FROM events`)
+	f.push(events(0, 500))
+	f.await("the first request", func() bool { return stale.Load() > 0 })
+	// As a change does, but with no deadline for the request in flight.
+	f.m.mu.Lock()
+	f.m.lanes[id][store.RunKey{JobID: id}].stopCutting()
+	f.m.mu.Unlock()
+	close(fixed)
+	f.setSQL(id, selectN)
+
+	f.awaitLedger(id, fates{delivered: 500})
+	f.sameRows(r.rows(), numbers(0, 500))
+	f.equal("requests with the old SQL", stale.Load(), int64(1))
 }
 
 func TestJobsWaitingForOneDestinationKeepNoOutputPastTheBudget(t *testing.T) {

@@ -107,14 +107,15 @@ func (m *Manager) started(ctx context.Context, jobID int64, ids ...int64) ([]Run
 	return slices.DeleteFunc(runs, func(run Run) bool { return !slices.Contains(ids, run.ID) }), m.Refresh(ctx, jobID)
 }
 
-// CancelReplay ends a replay where it stands, and releases its claim on the log.
+// CancelReplay ends a replay where it stands, and releases its claim on the log. It also ends
+// a redrive, whose remaining records stay held.
 func (m *Manager) CancelReplay(ctx context.Context, jobID, runID int64) error {
 	runs, err := m.store.Runs(ctx, jobID)
 	if err != nil {
 		return err
 	}
 	partitions := partitionsOf(runs, runID)
-	if len(partitions) == 0 || partitions[0].Kind != store.RunReplay {
+	if len(partitions) == 0 || partitions[0].Kind == store.RunLive {
 		return store.ErrNotFound
 	}
 	return m.whilePaused(ctx, jobID, func(key store.RunKey) bool { return key.ID == runID }, func() error {
@@ -122,6 +123,9 @@ func (m *Manager) CancelReplay(ctx context.Context, jobID, runID int64) error {
 			run, recorded, err := m.store.Progress(ctx, p.RunKey)
 			if err != nil {
 				return err
+			}
+			if run.Kind == store.RunRedrive && len(recorded) > 0 {
+				return conflict("an upload of this redrive may have arrived, and another redrive would send it twice: let it finish, or delete the held records")
 			}
 			// Finished slices must be committed, or the ledger would miss what they delivered.
 			if n := len(recorded); n > 0 {

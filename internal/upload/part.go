@@ -28,6 +28,17 @@ type Part struct {
 	// destination, and should store the Progress durably. Without it a crash forgets the split, and
 	// rows arrive twice if the store has meanwhile come to accept the whole.
 	SaveProgress func(context.Context, *Progress) error
+	// Stop, once closed, lets a request in flight finish but no other begin, so no outcome is left unknown.
+	Stop <-chan struct{}
+}
+
+func (p *Part) stopped() bool {
+	select {
+	case <-p.Stop:
+		return true
+	default:
+		return false
+	}
 }
 
 // A Result describes a part whose every row was accepted or refused for good.

@@ -193,7 +193,7 @@ func (d *delivery) settleRows(p piece, sent destination.Sent, failure *destinati
 
 // request makes one request, and tells the limiter and the metrics how it went.
 func (d *delivery) request(ctx context.Context, batch destination.Batch) (destination.Sent, *destination.Error) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || d.cutter.part.stopped() {
 		return destination.Sent{}, &destination.Error{Class: destination.Unavailable, Reason: "the upload was canceled"}
 	}
 	start, pause := d.limiter.begin()
