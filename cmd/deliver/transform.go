@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +44,12 @@ transformed is held: it is left out, counted, and the exit status is 3.`,
 }
 
 func (f *transformFlags) run(ctx context.Context, paths []string) error {
+	// A closed terminal must not leave the temporary file behind; under nohup the run goes on.
+	if !signal.Ignored(syscall.SIGHUP) {
+		var stop func()
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	config, err := f.engine.config()
 	if err != nil {
 		return err
