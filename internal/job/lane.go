@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/destination"
+	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/engine"
 	"github.com/deliver-logs/deliver/internal/output"
 	"github.com/deliver-logs/deliver/internal/store"
@@ -167,7 +169,12 @@ func (l *lane) swapState(from, to store.JobState) error {
 func (l *lane) transformerFor(ctx context.Context, job store.Job) (t *output.Output, done func(), err error) {
 	on := cmp.Or(l.isolated, l.m.cfg.Engine)
 	if !deliversAlike(job, l.job) {
-		if t, err = l.m.compile(ctx, job, on, l.dest.Info()); err != nil {
+		// An object that may exist must be made in the same encoding, or its name would differ.
+		then, err := conf.Parse(job.DestinationConf, l.m.cfg.Destinations)
+		if err != nil {
+			return nil, nil, fmt.Errorf("destination_conf: %w", err)
+		}
+		if t, err = l.m.compile(ctx, job, on, then.Info()); err != nil {
 			return nil, nil, err
 		}
 		return t, t.Close, nil

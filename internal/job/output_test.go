@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -162,6 +163,34 @@ func TestParquetObjectsHaveEveryRow(t *testing.T) {
 		}
 		f.equal(name, rows, int64(1000))
 	}
+}
+
+func TestAnObjectInDoubtKeepsItsEncoding(t *testing.T) {
+	f := newFixture(t)
+	var names sync.Map
+	var mended atomic.Bool
+	s3 := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		must(io.ReadAll(r.Body))
+		if names.Store(r.URL.Path, true); !mended.Load() {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	f.Cleanup(s3.Close)
+	id := f.addJob("s3://logs/a?region=r&access-key-id=k&secret-access-key=s&endpoint="+s3.URL, selectN)
+	f.push(events(0, 10))
+	f.awaitError(id, "500")
+	f.edit(id, func(j *store.Job) { j.DestinationConf += "&format=parquet" })
+	f.restart()
+	mended.Store(true)
+	f.awaitLedger(id, fates{delivered: 10})
+	f.push(events(10, 20))
+	f.awaitLedger(id, fates{delivered: 20})
+
+	var kinds []string
+	for name := range names.Range {
+		kinds = append(kinds, filepath.Ext(name.(string)))
+	}
+	f.sameRows(kinds, []string{".gz", ".parquet"})
 }
 
 func TestAServiceGetsTheOutputsTime(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/destination"
@@ -180,9 +181,18 @@ func (a *attempt) remake(ctx context.Context, recorded store.Slice, job store.Jo
 	return d, nil
 }
 
-// isSamePlace reports whether the job still sends to a destination. New keys for a bucket do not make
-// it another; for a service they may, since the key is often what names the account.
+// isSamePlace reports whether the job still sends to a destination. New keys or a new encoding do not make
+// a bucket another. New keys for a service may, since the key is often what names the account.
 func (a *attempt) isSamePlace(conf string) bool {
 	current := a.job.DestinationConf
-	return conf == current || a.dest.Info().ExactlyOnce && destination.Mask(conf) == destination.Mask(current)
+	return conf == current || a.dest.Info().ExactlyOnce && placeOf(conf) == placeOf(current)
+}
+
+func placeOf(conf string) string {
+	location, query, _ := strings.Cut(destination.Mask(conf), "?")
+	parameters := slices.DeleteFunc(strings.Split(query, "&"), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		return name == "" || name == "format" || name == "compression"
+	})
+	return location + "?" + strings.Join(parameters, "&")
 }

@@ -147,9 +147,9 @@ func findByName[T any](items []T, name string, nameOf func(T) string) (found T, 
 	known := dataset.Dataset{Name: "the output"}
 	alike := 0
 	for _, item := range items {
-		switch candidate := nameOf(item); {
-		case candidate == "":
-		case candidate == name:
+		switch candidate := nameOf(item); candidate {
+		case "":
+		case name:
 			return item, nil
 		default:
 			if dataset.Fold(candidate) == dataset.Fold(name) {
