@@ -117,7 +117,7 @@ func (c container) serve(t *testing.T, transport http.RoundTripper) server {
 func (s server) createJob(dataset, destination string, intervalSeconds int) {
 	sql := s.call(http.MethodPost, harness.Transformers, object{"name": "test", "code": "SELECT RayID FROM " + dataset})
 	s.call(http.MethodPost, harness.Jobs, object{
-		"dataset": dataset, "transformer_id": fromJSON[struct{ Result struct{ ID int64 } }](s.endpoint.t, sql).Result.ID,
+		"dataset": dataset, "transformer_id": fromJSON[struct{ Result struct{ ID int64 } }](s.t, sql).Result.ID,
 		"destination_conf": destination, "max_upload_interval_seconds": intervalSeconds, "enabled": true,
 	})
 }
@@ -131,5 +131,5 @@ func (s server) deliversOnShutdown(receiver *harness.Receiver) {
 	s.createJob("http_requests", receiver.URL, 300)
 	s.push("http_requests", "drained")
 	s.stop()
-	equal(s.endpoint.t, "the rows", receiver.Rows(), []string{`{"RayID":"drained"}`})
+	equal(s.t, "the rows", receiver.Rows(), []string{`{"RayID":"drained"}`})
 }
