@@ -21,6 +21,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/engine"
+	"github.com/deliver-logs/deliver/internal/held"
 	"github.com/deliver-logs/deliver/internal/ingest"
 	"github.com/deliver-logs/deliver/internal/job"
 	"github.com/deliver-logs/deliver/internal/store"
@@ -149,7 +150,7 @@ func (s *service) log(dataset string) (stream.Log, error) { return s.logs.Log(da
 func (s *service) newJobs() *job.Manager {
 	s.Upload.Logger, s.Upload.Registerer = s.Logger, s.metrics
 	cfg := s.Jobs
-	cfg.Store, cfg.Held, cfg.Datasets = s.store, s.bucket, s.Datasets
+	cfg.Store, cfg.Held, cfg.Datasets = s.store, held.WithinRoom(s.bucket, s.logs.CheckRoom), s.Datasets
 	cfg.Logs = s.log
 	cfg.Uploader, cfg.Destinations = upload.New(s.Upload), s.destinations()
 	cfg.Engine = s.engines.forJobs
