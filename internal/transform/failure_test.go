@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -165,6 +166,24 @@ func TestLargeOutput(t *testing.T) {
 	got.run(t, transformer, fmt.Sprintf("{\"s\":%q,\"list\":[%s1]}\n{\"s\":\"\",\"list\":[1]}\n", strings.Repeat("x", 1<<20), strings.Repeat("1,", 1<<16)))
 	if want := "{\"s\":\"\",\"n\":1}\nheld 1: output is over 64 MiB\n"; got.String() != want {
 		t.Errorf("got %.200s, want %s", &got, want)
+	}
+}
+
+func TestRecordWithLargeOutputComesWholeAndAlone(t *testing.T) {
+	t.Parallel()
+	transformer, _ := compile(t, engine.Config{Timeout: time.Minute}, "SELECT s, unnest(list) AS n FROM t")
+	s := strings.Repeat("x", 1<<20)
+	input := fmt.Sprintf("{\"s\":\"\",\"list\":[1]}\n{\"s\":%q,\"list\":[%s1]}\n", s, strings.Repeat("1,", 9))
+	var outputs []string
+	err := transformer.Run(t.Context(), transform.Batch{Records: []byte(input)}, func(out *transform.Output) error {
+		if out.Counts.Read > 0 && int(out.Ends[len(out.Ends)-1]) == len(out.Data) {
+			outputs = append(outputs, string(out.Data))
+		}
+		return nil
+	})
+	want := []string{"{\"s\":\"\",\"n\":1}\n", strings.Repeat(fmt.Sprintf("{\"s\":%q,\"n\":1}\n", s), 10)}
+	if err != nil || !slices.Equal(outputs, want) {
+		t.Errorf("got %.40q, %v", outputs, err)
 	}
 }
 

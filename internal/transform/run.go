@@ -67,6 +67,9 @@ func (t *Transformer) Run(ctx context.Context, batch Batch, emit func(*Output) e
 		r.rows.Release()
 		r.times.Release()
 		r.output.reset()
+		if cap(r.output.Data) > 2*emitSize {
+			r.output.Data = nil
+		}
 		r.plan, r.emit = nil, nil
 		runs.Put(r)
 	}()
@@ -160,7 +163,9 @@ func (r *run) assemble(reply *engine.Reply) error {
 		}
 		switch {
 		case next > first && r.sampler.keeps(r.first+record):
-			r.print(record, row, first, next)
+			if err := r.print(record, row, first, next); err != nil {
+				return err
+			}
 		case len(failures) > 0 && failures[0].Row == row:
 			r.hold(record, failures[0].Clause, failures[0].Reason)
 			failures = failures[1:]
@@ -178,19 +183,31 @@ func (r *run) assemble(reply *engine.Reply) error {
 }
 
 // print appends one record's rows, which are the reply's from up to to.
-func (r *run) print(record, inputRow, from, to int) {
+func (r *run) print(record, inputRow, from, to int) error {
 	out := &r.output
-	size, rows := len(out.Data), len(out.Ends)
+	size, rows, hasRoom := len(out.Data), len(out.Ends), false
 	for replyRow := from; replyRow < to; replyRow++ {
 		if r.plan.shape != nil {
 			out.Data = r.rows.Append(out.Data, replyRow, inputRow)
 		} else {
 			out.Data = append(append(out.Data, r.decoded.Record(record)...), '\n')
 		}
-		if len(out.Data)-size > engine.MaxRecordOutput {
+		switch printed := len(out.Data) - size; {
+		case printed > engine.MaxRecordOutput:
 			out.keepRows(rows, size)
 			r.hold(record, "", engine.ReasonOutputTooLarge)
-			return
+			return nil
+		case printed > emitSize && !hasRoom && replyRow+1 < to:
+			// Emitting first lets the caller hold this run back until its turn, while it is still
+			// small. The record then starts again, in a buffer that need not grow.
+			out.keepRows(rows, size)
+			if err := r.flush(); err != nil {
+				return err
+			}
+			rowSize := printed/(replyRow+1-from) + 1
+			out.Data = slices.Grow(out.Data, min(rowSize*(to-from), engine.MaxRecordOutput)+rowSize)
+			size, rows, hasRoom, replyRow = 0, 0, true, from-1
+			continue
 		}
 		out.Ends, out.Sources = append(out.Ends, int32(len(out.Data))), append(out.Sources, int32(r.first+record))
 		if r.plan.time.name != "" {
@@ -198,6 +215,7 @@ func (r *run) print(record, inputRow, from, to int) {
 		}
 	}
 	out.Counts.Passed++
+	return nil
 }
 
 func (r *run) holdRejectedBefore(record int) {
