@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+	"github.com/minio/minlz"
 
 	"github.com/deliver-logs/deliver/internal/encode"
 )
@@ -68,8 +68,12 @@ func NewBlock(encoding Encoding, text []byte, rows int) Block {
 		*scratch = zstdEncoder().EncodeAll(text, (*scratch)[:0])
 		b.Data = bytes.Clone(*scratch)
 	case Parquet:
-		*scratch = s2.Encode((*scratch)[:cap(*scratch)], text)
-		b.Data = bytes.Clone(*scratch)
+		// Cells that do not shrink, or are too many for one MinLZ block, stay as they are.
+		if smaller, err := minlz.AppendEncoded((*scratch)[:0], text, minlz.LevelSuperFastSIMD); err == nil && len(smaller) < len(text) {
+			*scratch, b.Data = smaller, bytes.Clone(smaller)
+		} else {
+			b.Data = bytes.Clone(text)
+		}
 	}
 	b.Size, b.CRC = len(text), crc32.ChecksumIEEE(text)
 	return b
@@ -91,6 +95,9 @@ func (b Block) TextInto(buffer []byte) ([]byte, error) {
 	case Zstd:
 		return zstdDecoder().DecodeAll(b.Data, slices.Grow(buffer[:0], b.Size))
 	default:
-		return s2.Decode(buffer[:cap(buffer)], b.Data)
+		if len(b.Data) == b.Size {
+			return append(buffer[:0], b.Data...), nil
+		}
+		return minlz.AppendDecoded(buffer[:0], b.Data)
 	}
 }

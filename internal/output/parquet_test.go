@@ -63,6 +63,14 @@ func TestParquetTimesAndDefusing(t *testing.T) {
 	}
 }
 
+func TestParquetTakesAHugeValue(t *testing.T) {
+	record := rayRecord(strings.Repeat("x", 9<<20))
+	r := newFixture(t).run(t, setting{options: `{"output_type":"parquet","field_names":["RayID"]}`}, rayRecord("a"), record, rayRecord("b"))
+	if readParquet(t, r.body(0, 3)) != rayRecord("a")+record+rayRecord("b") {
+		t.Error("the file has other rows")
+	}
+}
+
 // The values look repetitive at first and then do not compress, which is the worst case for both promises.
 func TestParquetRepeatsAndFits(t *testing.T) {
 	random, value := rand.NewChaCha8([32]byte{}), make([]byte, 900)
