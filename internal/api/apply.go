@@ -31,7 +31,7 @@ type declaredTransformer struct {
 
 // declaredJob is a whole job: a key that is left out takes its default.
 type declaredJob struct {
-	jobKeys
+	JobKeys
 	Zone        optional[string] `json:"zone,omitempty" minLength:"1" maxLength:"32"`
 	Transformer optional[string] `json:"transformer,omitempty" minLength:"1" doc:"A transformer's name"`
 }
@@ -222,7 +222,7 @@ func (a *API) applyJob(ctx context.Context, e *edit, old *store.Job, d declaredJ
 		}
 		j.TransformerID = t.ID
 	}
-	if err := a.applyJobKeys(ctx, &d.jobKeys, &j); err != nil {
+	if err := a.applyJobKeys(ctx, &d.JobKeys, &j); err != nil {
 		return err
 	}
 	if old != nil && old.State == store.JobAutoDisabled && j.State == store.JobEnabled && old.Equal(j.JobSettings) {

@@ -92,7 +92,7 @@ func jobEffect(c store.Changed[store.Job]) store.Effect {
 		// These say nothing that the other keys do not.
 		view.ID, view.DestinationName, view.Frequency, view.Enabled = 0, "", "", false
 		return struct {
-			jobView
+			JobView
 			SQLVersionID   int64 `json:"sql_version_id"`
 			DatasetVersion int64 `json:"dataset_version"`
 		}{view, j.VersionID, j.DatasetVersion}

@@ -7,7 +7,7 @@ import (
 )
 
 type checkBody struct {
-	sqlBody
+	SQLBody
 	Protect []string `json:"protect,omitempty" maxItems:"64" doc:"Tags that must not get out. The reply's problems say how they could"`
 	Accept  []string `json:"accept,omitempty" maxItems:"1024" doc:"Outputs that may stay unproven"`
 }

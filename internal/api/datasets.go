@@ -64,7 +64,8 @@ func (a *API) findDataset(in *NamedDataset) (*dataset.Dataset, error) {
 	return ds, err
 }
 
-type datasetSummary struct {
+// DatasetSummary is a dataset in a list.
+type DatasetSummary struct {
 	Name       string  `json:"name"`
 	Stored     bool    `json:"stored" doc:"False if it is built in, or from a file of the server"`
 	TimeField  *string `json:"time_field"`
@@ -72,7 +73,7 @@ type datasetSummary struct {
 }
 
 type datasetView struct {
-	datasetSummary
+	DatasetSummary
 	Fields []fieldView              `json:"fields"`
 	Tags   map[dataset.Tag][]string `json:"tags" doc:"For each tag, its fields and paths"`
 	Spec   string                   `json:"spec" doc:"YAML"`
@@ -87,11 +88,11 @@ func storedAs(stored []store.Dataset, name string) *store.Dataset {
 	return find(stored, func(d store.Dataset) bool { return dataset.Fold(d.Name) == dataset.Fold(name) })
 }
 
-func summarize(ds *dataset.Dataset, stored []store.Dataset) datasetSummary {
-	return datasetSummary{Name: ds.Name, Stored: storedAs(stored, ds.Name) != nil, TimeField: orNull(ds.TimeField), FieldCount: len(ds.Fields)}
+func summarize(ds *dataset.Dataset, stored []store.Dataset) DatasetSummary {
+	return DatasetSummary{Name: ds.Name, Stored: storedAs(stored, ds.Name) != nil, TimeField: orNull(ds.TimeField), FieldCount: len(ds.Fields)}
 }
 
-func (a *API) listDatasets(ctx context.Context, _ *struct{ Scope }) ([]datasetSummary, error) {
+func (a *API) listDatasets(ctx context.Context, _ *struct{ Scope }) ([]DatasetSummary, error) {
 	stored, err := a.Store.Datasets(ctx)
 	if err != nil {
 		return nil, err
@@ -100,10 +101,10 @@ func (a *API) listDatasets(ctx context.Context, _ *struct{ Scope }) ([]datasetSu
 	if err != nil {
 		return nil, err
 	}
-	return tryMapSlice(catalog.Names(), func(name string) (datasetSummary, error) {
+	return tryMapSlice(catalog.Names(), func(name string) (DatasetSummary, error) {
 		ds, err := catalog.Lookup(name)
 		if err != nil {
-			return datasetSummary{}, err
+			return DatasetSummary{}, err
 		}
 		return summarize(ds, stored), nil
 	})
@@ -118,7 +119,7 @@ func (a *API) getDataset(ctx context.Context, in *NamedDataset) (datasetView, er
 	if err != nil {
 		return datasetView{}, err
 	}
-	view := datasetView{datasetSummary: summarize(ds, stored), Fields: mapSlice(ds.Fields, func(f dataset.Field) fieldView {
+	view := datasetView{DatasetSummary: summarize(ds, stored), Fields: mapSlice(ds.Fields, func(f dataset.Field) fieldView {
 		return fieldView{Name: f.Name, Type: f.Type.String()}
 	})}
 	view.Tags = map[dataset.Tag][]string{}
@@ -146,7 +147,7 @@ func (a *API) listFields(_ context.Context, in *NamedDataset) (map[string]string
 	return descriptions, nil
 }
 
-func (a *API) listDatasetJobs(ctx context.Context, in *NamedDataset) ([]jobView, error) {
+func (a *API) listDatasetJobs(ctx context.Context, in *NamedDataset) ([]JobView, error) {
 	ds, err := a.findDataset(in)
 	if err != nil {
 		return nil, err

@@ -22,8 +22,8 @@ var (
 	errFixedDataset  = invalidf("dataset", "a job's dataset cannot change: create another job")
 )
 
-// jobKeys are what both a job's own calls and apply take. Huma refuses any key that a body does not declare.
-type jobKeys struct {
+// JobKeys are what both a job's own calls and apply take. Huma refuses any key that a body does not declare.
+type JobKeys struct {
 	Name                     optional[string]            `json:"name,omitempty" maxLength:"512"`
 	Dataset                  optional[string]            `json:"dataset,omitempty" minLength:"1" doc:"Fixed at creation. The default is http_requests"`
 	DestinationConf          optional[string]            `json:"destination_conf,omitempty" maxLength:"4096"`
@@ -48,7 +48,7 @@ type jobKeys struct {
 
 // jobBody is a new job, or the keys to change in one.
 type jobBody struct {
-	jobKeys
+	JobKeys
 	TransformerID        optional[int64] `json:"transformer_id,omitempty" minimum:"1" doc:"Only null detaches the transformer"`
 	TransformerVersionID optional[int64] `json:"transformer_version_id,omitempty" minimum:"1" doc:"Pins the job to a version. With null it follows the newest"`
 
@@ -70,7 +70,7 @@ func (flagSchema) Schema(huma.Registry) *huma.Schema {
 }
 
 // refuseUnsupported names each option that is asked for and would have no effect.
-func (k *jobKeys) refuseUnsupported() error {
+func (k *JobKeys) refuseUnsupported() error {
 	var refusals []notice
 	refuseIf := func(asked bool, key, advice string) {
 		if asked {
@@ -95,7 +95,7 @@ func (a *API) applyJobBody(ctx context.Context, b *jobBody, job *store.Job) erro
 		return invalidf("state", "this key is read-only: set enabled instead")
 	}
 	before := *job
-	if err := a.applyJobKeys(ctx, &b.jobKeys, job); err != nil {
+	if err := a.applyJobKeys(ctx, &b.JobKeys, job); err != nil {
 		return err
 	}
 	if before.State == store.JobAutoDisabled && job.State == store.JobDisabled && reflect.DeepEqual(b.State, string(before.State)) {
@@ -110,7 +110,7 @@ func (a *API) applyJobBody(ctx context.Context, b *jobBody, job *store.Job) erro
 	return nil
 }
 
-func (a *API) applyJobKeys(ctx context.Context, k *jobKeys, job *store.Job) error {
+func (a *API) applyJobKeys(ctx context.Context, k *JobKeys, job *store.Job) error {
 	if err := k.refuseUnsupported(); err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (a *API) applyJobKeys(ctx context.Context, k *jobKeys, job *store.Job) erro
 	return nil
 }
 
-func (a *API) applyDestination(ctx context.Context, k *jobKeys, job *store.Job) error {
+func (a *API) applyDestination(ctx context.Context, k *JobKeys, job *store.Job) error {
 	text := k.DestinationConf
 	unchanged := !text.sent || text.value == job.DestinationConf || text.value == destination.Mask(job.DestinationConf)
 	if unchanged && job.DestinationConf != "" {

@@ -26,8 +26,8 @@ func (a *API) jobRoutes() {
 	inAccount(a, route{"overview", "GET /logpush/overview", store.RoleRead, "List the jobs of all scopes, with their lag"}, a.overview)
 }
 
-// jobView is a job in a reply. Each of its keys must also be in jobBody.
-type jobView struct {
+// JobView is a job in a reply. Each of its keys must also be in jobBody.
+type JobView struct {
 	ID                       int64              `json:"id"`
 	Name                     *string            `json:"name"`
 	Dataset                  string             `json:"dataset"`
@@ -56,8 +56,8 @@ type jobView struct {
 	ErrorMessage             *string            `json:"error_message"`
 }
 
-func viewJob(j store.Job, status store.Status) jobView {
-	return jobView{
+func viewJob(j store.Job, status store.Status) JobView {
+	return JobView{
 		ID: j.ID, Name: orNull(j.Name), Dataset: j.Dataset, Zone: orNull(j.Zone),
 		Enabled: j.State == store.JobEnabled, State: j.State,
 		DestinationConf: destination.Mask(j.DestinationConf), DestinationName: destinationName(j.DestinationConf),
@@ -90,26 +90,26 @@ func (s Scope) inScope(j store.Job, err error) (store.Job, error) {
 	return j, err
 }
 
-func (a *API) viewJobs(ctx context.Context, wanted func(store.Job) bool) ([]jobView, error) {
+func (a *API) viewJobs(ctx context.Context, wanted func(store.Job) bool) ([]JobView, error) {
 	jobs, err := a.Store.Jobs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	jobs = slices.DeleteFunc(jobs, func(j store.Job) bool { return !wanted(j) })
 	statuses, err := a.Jobs.Statuses(ctx)
-	return mapSlice(jobs, func(j store.Job) jobView { return viewJob(j, statuses[j.ID]) }), err
+	return mapSlice(jobs, func(j store.Job) JobView { return viewJob(j, statuses[j.ID]) }), err
 }
 
 func (a *API) listJobs(ctx context.Context, in *struct {
 	Scope
 	IncludeZones bool `query:"include_zones" doc:"At account scope, list every zone's jobs too"`
 },
-) ([]jobView, error) {
+) ([]JobView, error) {
 	return a.viewJobs(ctx, func(j store.Job) bool { return j.Zone == in.zone || in.IncludeZones && in.zone == "" })
 }
 
 type jobOverview struct {
-	jobView
+	JobView
 	LagSeconds     float64 `json:"lag_seconds" doc:"The age of the oldest pending record"`
 	FailingSeconds float64 `json:"failing_seconds"`
 	Pending        int64   `json:"pending"`
@@ -124,10 +124,10 @@ func (a *API) overview(ctx context.Context, _ *struct{ Scope }) ([]jobOverview, 
 	}), err
 }
 
-func (a *API) getJob(ctx context.Context, in *Item) (jobView, error) {
+func (a *API) getJob(ctx context.Context, in *Item) (JobView, error) {
 	j, err := a.findJob(ctx, *in)
 	if err != nil {
-		return jobView{}, err
+		return JobView{}, err
 	}
 	status, err := a.Jobs.Status(ctx, j.ID)
 	return viewJob(j, status), err
@@ -154,7 +154,7 @@ func (e *edit) saveJob(j store.Job, place string) (id int64, err error) {
 }
 
 // changeJob applies a body to the job that start gives.
-func (a *API) changeJob(ctx context.Context, scope Scope, body *jobBody, start func(*edit) (store.Job, error)) (jobView, error) {
+func (a *API) changeJob(ctx context.Context, scope Scope, body *jobBody, start func(*edit) (store.Job, error)) (JobView, error) {
 	saved := Item{Scope: scope}
 	_, err := a.change(ctx, false, func(e *edit) error {
 		j, err := start(e)
@@ -171,7 +171,7 @@ func (a *API) changeJob(ctx context.Context, scope Scope, body *jobBody, start f
 		return err
 	})
 	if err != nil {
-		return jobView{}, err
+		return JobView{}, err
 	}
 	return a.getJob(ctx, &saved)
 }
@@ -180,7 +180,7 @@ func (a *API) createJob(ctx context.Context, in *struct {
 	Scope
 	Body jobBody
 },
-) (jobView, error) {
+) (JobView, error) {
 	return a.changeJob(ctx, in.Scope, &in.Body, func(e *edit) (store.Job, error) { return e.newJob(in.zone, in.Body.Dataset) })
 }
 
@@ -188,7 +188,7 @@ func (a *API) updateJob(ctx context.Context, in *struct {
 	Item
 	Body jobBody
 },
-) (jobView, error) {
+) (JobView, error) {
 	return a.changeJob(ctx, in.Scope, &in.Body, func(e *edit) (store.Job, error) { return in.inScope(e.Job(in.ID)) })
 }
 

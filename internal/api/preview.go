@@ -9,7 +9,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -34,28 +33,29 @@ func (a *API) previewRoutes() {
 	onJob(a, route{"tail-job", "GET /logpush/jobs/{id}/tail", store.RoleAdmin, "Show a job's output for the newest records"}, a.tail)
 }
 
-type sqlBody struct {
+// SQLBody is SQL that is not to be stored.
+type SQLBody struct {
 	SQL string `json:"sql" minLength:"1"`
 }
 
-// queryView describes valid SQL.
-type queryView struct {
+// QueryView describes valid SQL.
+type QueryView struct {
 	Dataset string   `json:"dataset"`
 	Outputs []string `json:"outputs" doc:"The names of the output fields"`
 }
 
-func viewQuery(t *transform.Transformer) queryView {
-	return queryView{Dataset: t.Dataset().Name, Outputs: mapSlice(t.Fields(), func(f arrow.Field) string { return f.Name })}
+func viewQuery(t *transform.Transformer) QueryView {
+	return QueryView{Dataset: t.Dataset().Name, Outputs: mapSlice(t.Fields(), func(f arrow.Field) string { return f.Name })}
 }
 
 func (a *API) validateSQL(ctx context.Context, in *struct {
 	Scope
-	Body sqlBody
+	Body SQLBody
 },
-) (queryView, error) {
+) (QueryView, error) {
 	t, err := a.compileSQL(ctx, a.query(a.Datasets, in.Body.SQL), "sql")
 	if err != nil {
-		return queryView{}, err
+		return QueryView{}, err
 	}
 	defer t.Close()
 	return viewQuery(t), nil
@@ -72,7 +72,7 @@ func (a *API) runPreview(ctx context.Context, t *transform.Transformer, lines []
 }
 
 type previewBody struct {
-	sqlBody
+	SQLBody
 	Input json.RawMessage `json:"input" doc:"One record: a JSON object"`
 }
 
@@ -95,13 +95,13 @@ func (a *API) previewOne(ctx context.Context, in *struct {
 		return nil, err
 	}
 	if record := result.Records[0]; record.Fate == preview.Held {
-		return nil, invalidf("input", "a job would hold this record: %s", strings.TrimPrefix(record.Field+": "+record.Reason, ": "))
+		return nil, invalidf("input", "a job would hold this record: %s", record.Fault())
 	}
 	return mapSlice(result.Rows(), func(row string) json.RawMessage { return json.RawMessage(row) }), nil
 }
 
 type tryBody struct {
-	sqlBody
+	SQLBody
 	Records         *string `json:"records,omitempty" doc:"Text, in any form that the intake takes"`
 	Generate        int     `json:"generate,omitempty" minimum:"1" maximum:"1000" doc:"Make up this many records"`
 	Recent          int     `json:"recent,omitempty" minimum:"1" maximum:"1000" doc:"Take this many of the newest records in the log. This is audited"`
@@ -111,7 +111,7 @@ type tryBody struct {
 }
 
 type tryView struct {
-	queryView
+	QueryView
 	preview.Result
 }
 

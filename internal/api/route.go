@@ -35,7 +35,7 @@ type route struct {
 }
 
 // Scope is the account or zone in a path. One installation is one account, so an account's id is
-// ignored. Like all embedded inputs, it is exported so that huma can fill it.
+// ignored. Like all types that inputs and results embed, it is exported so that huma can see it.
 type Scope struct {
 	ScopeID string `path:"scope_id" maxLength:"32" doc:"Any account id, or a zone's id"`
 	zone    string

@@ -35,25 +35,27 @@ func refuseEdgeJobs(context.Context, *struct{ Scope }) (any, error) {
 	return nil, failf(http.StatusBadRequest, "edge jobs (Instant Logs) are not supported: to watch a job's output, use `deliver tail`")
 }
 
-type destinationBody struct {
+// DestinationBody names a destination apart from any job.
+type DestinationBody struct {
 	DestinationConf string `json:"destination_conf" maxLength:"4096"`
 }
 
 type destinationInput struct {
 	Scope
-	Body destinationBody
+	Body DestinationBody
 }
 
-type validity struct {
+// Validity is the verdict of a call that succeeds either way.
+type Validity struct {
 	Valid   bool   `json:"valid"`
 	Message string `json:"message"`
 }
 
-func validityOf(err error) validity {
+func validityOf(err error) Validity {
 	if err != nil {
-		return validity{Message: err.Error()}
+		return Validity{Message: err.Error()}
 	}
-	return validity{Valid: true}
+	return Validity{Valid: true}
 }
 
 // probe makes one attempt to send a row or, to an object store, a file. Its errors hold no secret.
@@ -76,13 +78,13 @@ func (a *API) probe(ctx context.Context, to, row, filename string, file [][]byte
 	return dest.Send(ctx, batch)
 }
 
-func (a *API) validateDestination(ctx context.Context, in *destinationInput) (validity, error) {
+func (a *API) validateDestination(ctx context.Context, in *destinationInput) (Validity, error) {
 	// This is what Logpush sends, so receivers that were built for it know to leave it out.
 	const row = `{"content":"tests"}`
 	file := encode.Gzip([]encode.Block{encode.Compress(nil, []byte(row+"\n"))})
 	_, err := a.probe(ctx, in.Body.DestinationConf, row, "test.txt.gz", file)
 	if failed, ok := errors.AsType[*destination.Error](err); ok && refusedOnlyTheRow(failed) {
-		return validity{Valid: true, Message: "the destination answered, but refused the test record, as one with a strict schema does: " + failed.Reason}, nil
+		return Validity{Valid: true, Message: "the destination answered, but refused the test record, as one with a strict schema does: " + failed.Reason}, nil
 	}
 	return validityOf(err), nil
 }
@@ -112,19 +114,19 @@ func (a *API) validateOrigin(ctx context.Context, in *struct {
 	Scope
 	Body originBody
 },
-) (validity, error) {
+) (Validity, error) {
 	j := store.Job{Dataset: orDefaultDataset(in.Body.Dataset), JobSettings: store.JobSettings{LogpullOptions: in.Body.LogpullOptions.value}}
 	out, err := a.compileJob(ctx, j, a.query(a.Datasets, ""), anyDestination)
 	if err == nil {
 		out.Close()
 	} else if refusal, ok := errors.AsType[*failure](err); !ok || refusal.status != http.StatusBadRequest {
-		return validity{}, err
+		return Validity{}, err
 	}
 	return validityOf(err), nil
 }
 
 type challengeView struct {
-	validity
+	Validity
 	Filename string `json:"filename" doc:"In an object store, where the challenge is"`
 }
 
@@ -134,13 +136,13 @@ func (a *API) sendChallenge(ctx context.Context, in *destinationInput) (challeng
 	row := `{"filename":"` + filename + `","content":"` + challenge.Secret + `"}`
 	sent, err := a.probe(ctx, challenge.DestinationConf, row, filename, [][]byte{[]byte(challenge.Secret)})
 	if err != nil {
-		return challengeView{validity: validityOf(err)}, nil
+		return challengeView{Validity: validityOf(err)}, nil
 	}
 	return challengeView{validityOf(nil), path.Join(path.Dir(sent.Object), filename)}, a.Store.AddChallenge(ctx, challenge)
 }
 
 type challengeBody struct {
-	destinationBody
+	DestinationBody
 	OwnershipChallenge string `json:"ownership_challenge" maxLength:"4096"`
 }
 
