@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/bucket"
+	"github.com/deliver-logs/deliver/internal/held"
 	"github.com/deliver-logs/deliver/internal/records"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/transform"
@@ -94,6 +95,26 @@ func TestRedriveSendsEachHeldRecordOnceThroughACrash(t *testing.T) {
 
 	f.check(f.cfg.Store.DeleteJob(f.Context(), id))
 	f.awaitHeldObjects(0)
+}
+
+func TestAFailedHoldGivesItsRoomBack(t *testing.T) {
+	var room atomic.Int64
+	room.Store(1) // in objects
+	f := newFixture(t, func(f *fixture) {
+		f.cfg.Held = held.WithinRoom(f.cfg.Held, func(int64) error {
+			if int64(len(f.files("bucket"))) >= room.Load() {
+				return errors.New("no room")
+			}
+			return nil
+		})
+	})
+	id := f.addJob(f.folder("a"), castingSQL)
+	f.push(badEvents(0, maxHeldPerObject+1))
+	f.awaitError(id, "no room")
+	f.awaitHeldObjects(0)
+
+	room.Store(2)
+	f.awaitLedger(id, fates{held: maxHeldPerObject + 1})
 }
 
 func TestACancelledRedriveLeavesTheRestHeld(t *testing.T) {

@@ -67,7 +67,14 @@ func (h heldRecord) stopped(why, advice string) error {
 }
 
 // storeHeld reads records again from the run's input, and writes them durably to the bucket.
-func (a *attempt) storeHeld(ctx context.Context, records []heldRecord) (objects []store.HeldObject, err error) {
+func (a *attempt) storeHeld(ctx context.Context, records []heldRecord) (_ []store.HeldObject, err error) {
+	var objects []store.HeldObject
+	defer func() {
+		// The sweep would wait an hour, and the next attempt may need their room.
+		for i := 0; err != nil && i < len(objects); i++ {
+			_ = a.m.cfg.Held.Delete(ctx, objects[i].Key) // the sweep tries again
+		}
+	}()
 	for len(records) > 0 {
 		endTurn, err := a.m.resources.holding.take(ctx, batchSize)
 		if err != nil {
