@@ -9,7 +9,19 @@ from pathlib import Path
 import report
 from compare import DisagreementError
 from setting import CACHE, ROOT, Setting
-from suites import batch, concurrency, files, formats, jobs, memory, redaction, service, sidecar, startup
+from suites import (
+    batch,
+    concurrency,
+    files,
+    formats,
+    joboptions,
+    jobs,
+    memory,
+    redaction,
+    service,
+    sidecar,
+    startup,
+)
 
 SUITES: dict[str, Callable[[Setting], None]] = {
     "files": files.run,
@@ -18,7 +30,9 @@ SUITES: dict[str, Callable[[Setting], None]] = {
     "startup": startup.run,
     "service": service.run,
     "jobs": jobs.run,
+    "preview": preview.run,
     "redaction": redaction.run,
+    "options": joboptions.run,
     "formats": formats.run,
     "concurrency": concurrency.run,
     "sidecar": sidecar.run,
