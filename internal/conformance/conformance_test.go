@@ -17,6 +17,8 @@ var update = flag.Bool("update", false, "rewrite the expected output in sql/")
 
 // TestSQL holds our own engine to the wording of its refusals as well.
 func TestSQL(t *testing.T) {
+	key, _ := conformance.Keys("rfc4231")
+	t.Setenv("DELIVER_KEY_RFC4231", string(key))
 	supervisor := enginetest.Start(t)
 	for _, file := range conformance.SQLFiles() {
 		t.Run(file.Name, func(t *testing.T) {

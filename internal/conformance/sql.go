@@ -21,6 +21,11 @@ var sqlFiles embed.FS
 
 var clock = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 
+// Keys has the one key that the cases use: that of the second test case in RFC 4231.
+func Keys(name string) ([]byte, error) {
+	return map[string][]byte{"rfc4231": []byte("Jefe")}[name], nil
+}
+
 // An SQLFile is a txtar file of cases. Its sections are "dataset.yaml" and "input", which
 // hold until the next of their kind, and pairs of "query NAME" and "want NAME".
 type SQLFile struct {
@@ -80,7 +85,7 @@ func (f SQLFile) Run(ctx context.Context, supervisor *engine.Supervisor, visit f
 
 // check leaves the wording of a refusal to the engine, but not its place.
 func (f SQLFile) check(ctx context.Context, binary string) error {
-	supervisor := engine.NewSupervisor(engine.Config{Path: binary, Timeout: patience})
+	supervisor := engine.NewSupervisor(engine.Config{Path: binary, Timeout: patience, Keys: Keys})
 	defer supervisor.Close()
 	wording := regexp.MustCompile(`(?m)^(error \d+:\d+):.*$`)
 	var faults []error

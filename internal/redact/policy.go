@@ -58,7 +58,7 @@ func (p Policy) Enforce(ctx context.Context, t *transform.Transformer) error {
 }
 
 // problems gives at most one for each output.
-func (p Policy) problems(ds *dataset.Dataset, outputs []Output) []string {
+func (p Policy) problems(ds *dataset.Dataset, outputs []TracedOutput) []string {
 	problems := []string{}
 	for _, tag := range p.Protect {
 		if !slices.ContainsFunc(ds.Tags, func(t dataset.Tagging) bool { return t.Tag == tag }) {
@@ -67,7 +67,7 @@ func (p Policy) problems(ds *dataset.Dataset, outputs []Output) []string {
 	}
 	for _, out := range outputs {
 		for _, status := range []Status{Raw, Unproven} {
-			i := slices.IndexFunc(out.Sources, func(s Source) bool { return s.Status == status && p.covers(s.Tag) })
+			i := slices.IndexFunc(out.Sources, func(s Flow) bool { return s.Status == status && p.covers(s.Tag) })
 			if i >= 0 {
 				problems = append(problems, problem(out.Name, out.Sources[i]))
 				break
@@ -81,7 +81,7 @@ func (p Policy) covers(tag dataset.Tag) bool {
 	return slices.Contains(p.Protect, tag) || tag == anyTag && len(p.Protect) > 0
 }
 
-func problem(output string, s Source) string {
+func problem(output string, s Flow) string {
 	switch {
 	case s.Tag == anyTag:
 		return "* carries undeclared keys, which could hold anything: list the fields instead"

@@ -39,21 +39,21 @@ func worse(a, b Status) Status {
 
 // A Report has each output field in order, then Undeclared and Conditions if the query has them.
 type Report struct {
-	Dataset string   `json:"dataset"`
-	Outputs []Output `json:"outputs"`
+	Dataset string         `json:"dataset"`
+	Outputs []TracedOutput `json:"outputs"`
 	// Problems say how the query breaks the policy. None means that it does not.
 	Problems []string `json:"problems"`
 }
 
-// An Output is one field of the output. The field of a struct is named with dots.
-type Output struct {
-	Name    string   `json:"name"`
-	Status  Status   `json:"status" enum:"untagged,protected,accepted,unproven,raw" doc:"The worst of its sources"`
-	Sources []Source `json:"sources"`
+// A TracedOutput is one field of the output. The field of a struct is named with dots.
+type TracedOutput struct {
+	Name    string `json:"name"`
+	Status  Status `json:"status" enum:"untagged,protected,accepted,unproven,raw" doc:"The worst of its sources"`
+	Sources []Flow `json:"sources"`
 }
 
-// A Source is one way in which a part of a record reaches an output.
-type Source struct {
+// A Flow is one way in which a part of a record reaches an output.
+type Flow struct {
 	Field  string      `json:"field" doc:"The dataset's field, and any path into it"`
 	Tag    dataset.Tag `json:"tag,omitempty"`
 	Status Status      `json:"status" enum:"untagged,protected,accepted,unproven,raw"`
@@ -71,13 +71,13 @@ func Check(ctx context.Context, t *transform.Transformer, policy Policy) (*Repor
 	for _, tagging := range ds.Tags {
 		j.tags[tagging.Field] = append(j.tags[tagging.Field], tagging)
 	}
-	report := &Report{Dataset: ds.Name, Outputs: []Output{}}
+	report := &Report{Dataset: ds.Name, Outputs: []TracedOutput{}}
 	for _, field := range lineage.Fields {
 		report.Outputs = append(report.Outputs, j.output(field.GetName(), j.sources(field.GetOrigins())))
 	}
 	if lineage.Undeclared {
-		unknown := Source{Field: "undeclared keys", Tag: anyTag, Status: Unproven}
-		report.Outputs = append(report.Outputs, j.output([]string{Undeclared}, []Source{unknown}))
+		unknown := Flow{Field: "undeclared keys", Tag: anyTag, Status: Unproven}
+		report.Outputs = append(report.Outputs, j.output([]string{Undeclared}, []Flow{unknown}))
 	}
 	if len(lineage.Conditions) > 0 {
 		report.Outputs = append(report.Outputs, j.output([]string{Conditions}, j.sources(lineage.Conditions)))
@@ -94,10 +94,10 @@ type judge struct {
 	tags   map[string][]dataset.Tagging // by field
 }
 
-func (j judge) output(name []string, sources []Source) Output {
-	out := Output{Name: strings.Join(name, "."), Status: Untagged, Sources: []Source{}}
+func (j judge) output(name []string, sources []Flow) TracedOutput {
+	out := TracedOutput{Name: strings.Join(name, "."), Status: Untagged, Sources: []Flow{}}
 	accepted := slices.Contains(j.policy.Accept, out.Name) || slices.Contains(j.policy.Accept, name[0])
-	seen := map[Source]bool{}
+	seen := map[Flow]bool{}
 	for _, source := range sources {
 		if accepted && source.Status == Unproven {
 			source.Status = Accepted
@@ -110,12 +110,12 @@ func (j judge) output(name []string, sources []Source) Output {
 	return out
 }
 
-func (j judge) sources(origins []*enginepb.Origin) (sources []Source) {
+func (j judge) sources(origins []*enginepb.Origin) (sources []Flow) {
 	for _, origin := range origins {
 		read := dataset.Tagging{Field: origin.GetColumn(), Path: strings.Join(origin.GetPath(), ".")}
 		via, before := describe(origin.GetOperations()), len(sources)
 		for _, tagged := range j.tags[read.Field] {
-			source := Source{Field: tagged.Name(), Tag: tagged.Tag, Status: Unproven, Via: via}
+			source := Flow{Field: tagged.Name(), Tag: tagged.Tag, Status: Unproven, Via: via}
 			switch whole := contains(read.Path, tagged.Path); {
 			case whole && via == "":
 				source.Status = Raw
@@ -132,7 +132,7 @@ func (j judge) sources(origins []*enginepb.Origin) (sources []Source) {
 			sources = append(sources, source)
 		}
 		if len(sources) == before {
-			sources = append(sources, Source{Field: read.Name(), Status: Untagged, Via: via})
+			sources = append(sources, Flow{Field: read.Name(), Status: Untagged, Via: via})
 		}
 	}
 	return sources

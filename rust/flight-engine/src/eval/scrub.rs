@@ -57,6 +57,10 @@ pub fn masked(field: &ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef,
 pub fn flatten(lists: &ListArray) -> Result<(Vec<usize>, ArrayRef), ArrowError> {
     let offsets = lists.value_offsets();
     let span = |row: usize| if lists.is_valid(row) { offsets[row] as u32..offsets[row + 1] as u32 } else { 0..0 };
+    let counts: Vec<_> = (0..lists.len()).map(|row| span(row).len()).collect();
+    if counts.iter().sum::<usize>() == lists.values().len() && lists.values().data_type().is_primitive() {
+        return Ok((counts, Arc::clone(lists.values())));
+    }
     let elements = UInt32Array::from((0..lists.len()).flat_map(span).collect::<Vec<_>>());
-    Ok(((0..lists.len()).map(|row| span(row).len()).collect(), take(lists.values(), &elements, None)?))
+    Ok((counts, take(lists.values(), &elements, None)?))
 }

@@ -26,7 +26,7 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("nvl", "EE", values::coalesce),
     ("nvl2", "vEE", values::nvl2),
     ("nullif", "vv", values::nullif),
-    ("greatest least", "E*", stock::giving_element),
+    ("greatest least", "v*", values::extreme),
     // Text
     ("ascii bit_length character_length initcap lower octet_length reverse upper", "t", stock::plain),
     ("btrim ltrim rtrim", "t?t", stock::plain),
@@ -44,6 +44,8 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("md5 sha224 sha256 sha384 sha512", "b", stock::plain),
     ("decode digest encode", "bk", stock::with_options),
     // Regular expressions
+    ("regexp_count", "tt?nk", stock::plain),
+    ("regexp_instr", "tt?nnkn", stock::plain),
     ("regexp_like", "tt?t", regexp::like),
     ("regexp_match", "tt?t", regexp::first_match),
     ("regexp_replace", "ttt?t", regexp::replace),
@@ -52,7 +54,8 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("date_bin", "is?s", stock::with_options),
     ("date_part", "ks", time::part),
     ("date_trunc", "ks", stock::with_options),
-    ("make_date", "nnn", stock::plain),
+    ("make_date make_time", "nnn", stock::plain),
+    ("to_local_time", "s", values::itself),
     ("to_char", "st", time::format),
     ("from_unixtime", "v", time::parse),
     (
@@ -76,7 +79,7 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("array_slice", "Lnn?n", stock::giving_array),
     ("array_sort", "L?kk", stock::giving_array),
     ("array_element", "Ln", stock::giving_element),
-    ("array_max array_min", "L", stock::giving_element),
+    ("array_any_value array_max array_min", "L", stock::giving_element),
     ("array_dims array_ndims cardinality empty", "L", stock::plain),
     ("array_has array_positions", "LE", stock::plain),
     ("array_has_all array_has_any", "LL", stock::plain),
@@ -88,12 +91,13 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("string_to_array", "tt?t", stock::plain),
     // Structs
     ("struct", "v*", values::numbered_struct),
+    ("get_field", "vk", values::get_field),
     ("named_struct", "v*", values::named_struct),
     // JSON
     ("json_get json_get_json json_as_text json_contains json_length", "j?p*", json::get),
     ("json_get_str json_get_int json_get_float json_get_bool", "j?p*", json::get),
     ("extract_json extract_json_string", "jk", json_path::extract),
-    ("parse_json", "j", redact::json::parse),
+    ("parse_json", "t", redact::json::parse),
     // Redaction
     ("mask_ip", "e?nn", redact::ip::mask),
     ("is_ip", "t", redact::ip::is_address),

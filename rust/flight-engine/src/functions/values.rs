@@ -8,7 +8,7 @@ use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
 use datafusion_expr::Operator;
 
-use super::{Builder, Call, Mode, render};
+use super::{Builder, Call, Mode, render, stock};
 use crate::diagnostic::Checked;
 use crate::eval::{Expr, Kernel, Node, Role, masked};
 use crate::proto::Position;
@@ -82,6 +82,30 @@ pub fn nullif(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
         let equal = builder.compare(value.clone(), Operator::Eq, other, at)?;
         builder.case(vec![(equal, Expr::null(Type::Null, at))], value, at)
     })
+}
+
+/// `greatest` and `least`. Merged as text, 7 would be greater than 12.
+pub fn extreme(builder: &mut Builder, call: Call) -> Checked<Expr> {
+    if let Some(text) = call.args.iter().find(|arg| matches!(arg.ty, Type::Text | Type::Json))
+        && call.args.iter().any(|arg| arg.ty.is_number())
+    {
+        let error = text.at.error(format!("{} cannot mix {} and numbers", call.name, text.ty));
+        return Err(error.with_hint("use CAST(... AS BIGINT) or CAST(... AS DOUBLE)"));
+    }
+    let (args, element) = builder.prepare_arguments(call.name, "E*", call.args, call.at)?;
+    stock::giving_element(builder, Call { args, element, ..call })
+}
+
+pub fn itself(_: &mut Builder, mut call: Call) -> Checked<Expr> {
+    Ok(call.args.remove(0))
+}
+
+pub fn get_field(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
+    let Type::Struct(fields) = call.args[0].ty.clone() else { return builder.function("json_get", call.args, call.at) };
+    let name = call.args.remove(1);
+    let index = fields.iter().position(|field| Some(field.0.as_str()) == name.as_text());
+    let index = index.ok_or_else(|| name.at.error(format!("{} has no such field", call.args[0].ty)))?;
+    builder.field(call.args.remove(0), index, fields[index].clone())
 }
 
 pub fn numbered_struct(_: &mut Builder, call: Call) -> Checked<Expr> {

@@ -61,8 +61,11 @@ impl<'a> Binder<'a> {
                     [&**expr].into_iter().chain(trim_what.as_deref()).chain(trim_characters.iter().flatten()).collect(),
                 )
             }
-            Sql::AtTimeZone { .. } => {
-                return Err(at.unsupported("AT TIME ZONE").with_hint("every timestamp is in UTC"));
+            Sql::AtTimeZone { timestamp, time_zone } => {
+                if !self.bind(time_zone)?.as_text().is_some_and(|zone| zone.eq_ignore_ascii_case("UTC")) {
+                    return Err(at.unsupported("AT TIME ZONE").with_hint("every timestamp is in UTC"));
+                }
+                ("to_local_time", vec![timestamp])
             }
             Sql::SimilarTo { .. } | Sql::RLike { .. } => {
                 return Err(at.unsupported("this form of matching").with_hint("use regexp_like"));

@@ -157,6 +157,9 @@ impl<'a> Binder<'a> {
             B::LtEq => builder.compare(left, Operator::LtEq, right, at),
             B::Gt => builder.compare(left, Operator::Gt, right, at),
             B::GtEq => builder.compare(left, Operator::GtEq, right, at),
+            B::Spaceship => builder.compare(left, Operator::IsNotDistinctFrom, right, at),
+            B::AtArrow => builder.function("array_has_all", vec![left, right], at),
+            B::ArrowAt => builder.function("array_has_all", vec![right, left], at),
             B::Plus => builder.arithmetic(left, Operator::Plus, right, at),
             B::Minus => builder.arithmetic(left, Operator::Minus, right, at),
             B::Multiply => builder.arithmetic(left, Operator::Multiply, right, at),
@@ -211,6 +214,10 @@ impl<'a> Binder<'a> {
             Sql::InList { expr, list, negated } => {
                 let (value, items) = (self.bind(expr)?, self.bind_all(list)?);
                 (self.builder.is_in(value, items, at)?, *negated)
+            }
+            Sql::AllOp { left, compare_op: BinaryOperator::NotEq, right } => {
+                let args = self.bind_all([&**right, left])?;
+                (self.builder.function("array_has", args, at)?, true)
             }
             Sql::Between { expr, negated, low, high } => {
                 let (value, low, high) = (self.bind(expr)?, self.bind(low)?, self.bind(high)?);

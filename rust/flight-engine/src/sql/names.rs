@@ -23,6 +23,8 @@ pub struct Column {
     pub value: Expr,
     /// The table's column from which `*` brought this one.
     pub starred: Option<usize>,
+    /// Whether a `*` of this very SELECT gave it.
+    pub from_star: bool,
 }
 
 #[derive(Clone)]

@@ -36,7 +36,8 @@ impl Dialect for TransformerDialect {
         allow_extract_custom allow_extract_single_quotes supports_array_typedef_with_brackets supports_comma_separated_trim
         supports_dictionary_syntax supports_filter_during_aggregation supports_nested_comments supports_select_wildcard_except
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_struct_literal
-        supports_numeric_literal_underscores
+        supports_numeric_literal_underscores supports_string_escape_constant
+        supports_bitwise_shift_operators
     }
 
     fn is_identifier_start(&self, character: char) -> bool {
@@ -100,8 +101,11 @@ fn tokenize(sql: &str) -> Checked<Vec<TokenWithSpan>> {
         })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     for token in &mut tokens {
-        if matches!(&token.token, Token::Placeholder(text) if text == "?") {
-            token.token = Token::Question;
+        match &mut token.token {
+            Token::Placeholder(text) if text == "?" => token.token = Token::Question,
+            // The parser takes this token only in its own dialects.
+            Token::EscapedStringLiteral(text) => token.token = Token::SingleQuotedString(std::mem::take(text)),
+            _ => {}
         }
     }
     unreserve_interval(&mut tokens);

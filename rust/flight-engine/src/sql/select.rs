@@ -138,6 +138,7 @@ fn table_columns(table: &Table, at: Position) -> Vec<Column> {
         name: name.clone(),
         value: Expr::new(Node::Slot(slot), ty, at),
         starred: Some(slot),
+        from_star: false,
     };
     table.names.iter().zip(table.types.iter().cloned()).enumerate().map(column).collect()
 }
@@ -177,15 +178,28 @@ fn check_unique(columns: &[Column]) -> Checked<()> {
     let mut seen = HashMap::new();
     for column in columns {
         if let Some(first) = seen.insert(&column.name, column) {
-            let hint = if first.starred.is_some() != column.starred.is_some() {
-                format!("to change a field of *, write * REPLACE (... AS {})", column.name)
+            let hint = if first.from_star != column.from_star {
+                replace_hint(&column.name)
             } else {
                 "rename one with AS".to_owned()
             };
             return Err(column.value.at.error(format!("two outputs are named \"{}\"", column.name)).with_hint(hint));
         }
     }
+    // `SELECT *, md5(ClientIP) AS clientip` looks like a replacement, and would send the raw field too.
+    let starred = columns.iter().filter(|column| column.from_star);
+    let starred: HashMap<_, _> = starred.map(|column| (column.name.to_lowercase(), &column.name)).collect();
+    for column in columns.iter().filter(|column| !column.from_star) {
+        if let Some(name) = starred.get(&column.name.to_lowercase()) {
+            let message = format!("\"{}\" differs only by case from \"{name}\", which * still sends", column.name);
+            return Err(column.value.at.error(message).with_hint(replace_hint(name)));
+        }
+    }
     Ok(())
+}
+
+fn replace_hint(name: &str) -> String {
+    format!("to change a field of *, write * REPLACE (... AS {name})")
 }
 
 fn hint_at_alias(error: Diagnostic, outputs: &[Column]) -> Diagnostic {
@@ -217,7 +231,12 @@ fn renamed(mut relation: Relation, alias: &TableAlias) -> Checked<Relation> {
     for (column, new) in relation.columns.iter_mut().zip(columns) {
         let at = place::of_name(&new.name);
         check_name(&new.name.value, at)?;
-        *column = Column { name: new.name.value.clone(), value: column.value.clone().placed(at), starred: None };
+        *column = Column {
+            name: new.name.value.clone(),
+            value: column.value.clone().placed(at),
+            starred: None,
+            from_star: false,
+        };
     }
     check_unique(&relation.columns)?;
     Ok(Relation { undeclared: None, ..relation })
@@ -238,12 +257,12 @@ impl<'a> SelectList<'a> {
         match item {
             SelectItem::UnnamedExpr(expr) => {
                 let value = self.binder.bind(expr)?;
-                self.push(Column { name: self.binder.default_name(expr)?, value, starred: None })
+                self.push(Column { name: self.binder.default_name(expr)?, value, starred: None, from_star: false })
             }
             SelectItem::ExprWithAlias { expr, alias } => {
                 check_name(&alias.value, place::of_name(alias))?;
                 let value = self.binder.bind(expr)?;
-                self.push(Column { name: alias.value.clone(), value, starred: None })
+                self.push(Column { name: alias.value.clone(), value, starred: None, from_star: false })
             }
             SelectItem::Wildcard(options) => self.star(options),
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
@@ -312,7 +331,7 @@ impl<'a> SelectList<'a> {
                 None => column.value.clone().placed(at),
             };
             self.take_undeclared(index);
-            self.push(Column { value, ..column.clone() })?;
+            self.push(Column { value, from_star: true, ..column.clone() })?;
         }
         self.take_undeclared(scope.columns.len());
         Ok(())

@@ -54,9 +54,10 @@ fn records() -> Records {
 fn spellings(parameter: char, index: usize) -> Vec<String> {
     let templates = match parameter {
         't' | 'b' => "s#;'a';''",
+        'e' | 'd' => "s#;words;j;['10.0.0.1', s#];CASE WHEN n# > 0 THEN '10.1.2.3' ELSE '/a?a=1&hex=a@b.example' END",
         'n' => "n#;2",
         'x' => "f;n#",
-        'k' => "'hex';'md5';'month';'week';'epoch';'DESC';'NULLS LAST';'$..a'",
+        'k' => "'hex';'md5';'month';'week';'epoch';'DESC';'NULLS LAST';'$..a';'a';'10.0.0.0/8'",
         's' => "ts;CAST(ts AS DATE)",
         'i' => "INTERVAL '7 days';INTERVAL '1 month'",
         'j' => "j;s#",

@@ -1,15 +1,15 @@
 //! IP addresses.
 
-use std::fmt::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BooleanArray};
+use arrow::array::{Array, AsArray, BooleanArray, Int64Array};
 use arrow::datatypes::Int64Type;
 
+use super::address::{parse, write_v4, write_v6};
 use super::{apply_to_each, rewrite};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Kernel, Value};
+use crate::eval::{Expr, Kernel};
 use crate::functions::{Builder, Call};
 use crate::types::Type;
 
@@ -17,10 +17,6 @@ use crate::types::Type;
 const PREFIXES: [(i64, i64); 2] = [(24, 32), (48, 128)];
 /// A 6to4 address (RFC 3056) is these 16 bits, then a whole IPv4 address.
 const SIX_TO_FOUR: u16 = 0x2002;
-
-fn parse(text: &str) -> Option<IpAddr> {
-    text.parse::<IpAddr>().ok().map(|address| address.to_canonical())
-}
 
 /// The first `bits` of 128.
 fn prefix(address: u128, bits: u32) -> u128 {
@@ -38,37 +34,25 @@ pub fn mask(builder: &mut Builder, mut call: Call) -> Checked<Expr> {
         }
     }
     apply_to_each(builder, call, |args, rows| {
+        let lengths = [1, 2].map(|index| args[index].array.as_primitive::<Int64Type>());
         rewrite(&args[0], rows, |row, text, out| {
-            let bits = |version: usize| bits_at(&args[version + 1], row, PREFIXES[version].1);
+            let bits = |version: usize| bits_at(lengths[version], args[version + 1].index(row), PREFIXES[version].1);
             match parse(text)? {
                 IpAddr::V4(address) => {
                     let masked = prefix(u128::from(address.to_bits()) << 96, bits(0)?) >> 96;
-                    write_v4(Ipv4Addr::from_bits(masked as u32), out);
-                    Some(())
+                    write_v4(Ipv4Addr::from_bits(masked as u32), out)
                 }
                 IpAddr::V6(address) => {
                     let most = if address.segments()[0] == SIX_TO_FOUR { 16 + bits(0)? } else { 128 };
-                    write!(out, "{}", Ipv6Addr::from_bits(prefix(address.to_bits(), bits(1)?.min(most)))).ok()
+                    write_v6(Ipv6Addr::from_bits(prefix(address.to_bits(), bits(1)?.min(most))), out)
                 }
             }
         })
     })
 }
 
-fn bits_at(bits: &Value, row: usize, most: i64) -> Option<u32> {
-    let (array, index) = (bits.array.as_primitive::<Int64Type>(), bits.index(row));
+fn bits_at(array: &Int64Array, index: usize, most: i64) -> Option<u32> {
     (array.is_valid(index) && (0..=most).contains(&array.value(index))).then(|| array.value(index) as u32)
-}
-
-/// `Display` would take longer than the parsing and masking together.
-fn write_v4(address: Ipv4Addr, out: &mut String) {
-    for octet in address.octets() {
-        let digits = [octet / 100, octet / 10 % 10, octet % 10];
-        let zeros = usize::from(octet < 100) + usize::from(octet < 10);
-        out.extend(digits[zeros..].iter().map(|digit| char::from(b'0' + digit)));
-        out.push('.');
-    }
-    out.pop();
 }
 
 pub fn is_address(builder: &mut Builder, call: Call) -> Checked<Expr> {

@@ -1,5 +1,6 @@
 //! Functions that redact. Given what they cannot parse they return NULL, never their input.
 
+mod address;
 pub mod ip;
 pub mod json;
 pub mod keyed;

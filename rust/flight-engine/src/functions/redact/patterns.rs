@@ -84,7 +84,7 @@ pub fn find(text: &[u8], found: &mut Found) {
                 if digits <= 3 {
                     report(ipv4(text, at), Kind::Ip)
                 } else {
-                    report(card(text, at), Kind::Card)
+                    report(card(text, at).filter(|_| !is_in_hex_id(text, at)), Kind::Card)
                 }
                 at += digits - 1;
             }
@@ -179,6 +179,18 @@ fn card(text: &[u8], start: usize) -> Option<Range<usize>> {
         }
         at += 1;
     }
+}
+
+/// Ids and digests are 16, 24, 32 or more hex digits, and now and then enough of those are decimal.
+fn is_in_hex_id(text: &[u8], at: usize) -> bool {
+    const LONGEST: usize = 128;
+    let near = at.saturating_sub(LONGEST)..text.len().min(at + LONGEST);
+    let word = around(&text[near.clone()], at - near.start, |byte| byte.is_ascii_alphanumeric());
+    let word = &text[near][word];
+    (16..LONGEST).contains(&word.len())
+        && word.len().is_multiple_of(8)
+        && word.iter().all(u8::is_ascii_hexdigit)
+        && !word.iter().all(u8::is_ascii_digit)
 }
 
 fn passes_luhn(digits: &[u8]) -> bool {
