@@ -26,13 +26,16 @@ demo: build
 test: build
 	cargo test $(CARGO_FLAGS)
 	go test -count=1 ./...
+	go -C test/sdk test -count=1 ./...
 
 test-integration: build $(VENV)/installed
 	DELIVER_TEST_PYTHON=$(VENV)/bin/python scripts/test-integration
 
 lint: $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	$(GOLANGCI_LINT) run ./...
+	cd test/sdk && $(GOLANGCI_LINT) run ./...
 	go mod tidy -diff
+	go -C test/sdk mod tidy -diff
 	cargo fmt --check --manifest-path rust/flight-engine/Cargo.toml
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(BUF) lint

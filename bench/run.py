@@ -17,6 +17,8 @@ from suites import (
     joboptions,
     jobs,
     memory,
+    preview,
+    preview,
     redaction,
     service,
     sidecar,

@@ -53,7 +53,7 @@ func run() int {
 		fmt.Fprintf(os.Stderr, "deliver: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitUsage
 	}
-	fmt.Fprintf(os.Stderr, "deliver: %v\n", err)
+	fmt.Fprintf(os.Stderr, "deliver: %s\n", printableLines(err.Error()))
 	if errors.As(err, new(usageError)) {
 		return exitUsage
 	}
@@ -73,10 +73,23 @@ Exit status: 0 done; 1 failed; 2 bad usage, SQL or specification;
 	}
 	root.AddCommand(
 		newTransformCommand(),
+		newCheckCommand(),
+		newEngineCommand(),
 		newServeCommand(),
 		newDatasetsCommand(),
 		newInferCommand(),
 		newGenerateCommand(),
+		newTestCommand(),
+		newApplyCommand(),
+		newPushCommand(),
+		newTailCommand(),
+		newJobsCommand(),
+		newTransformersCommand(),
+		newHeldCommand(),
+		newReplayCommand(),
+		newReceiptsCommand(),
+		newTokensCommand(),
+		newAuditCommand(),
 	)
 	return root
 }

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/term"
 )
 
+const clearLine = "\r\x1b[K"
+
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // showProgress draws a bar on standard error, if that is a terminal, until
@@ -18,7 +20,6 @@ func showProgress(measure func() (done, total int64)) (erase func()) {
 	if !isTerminal(os.Stderr) {
 		return func() {}
 	}
-	const clearLine = "\r\x1b[K"
 	stop := make(chan struct{})
 	go func() {
 		start, tick := time.Now(), time.Tick(100*time.Millisecond)

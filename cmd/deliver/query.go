@@ -22,9 +22,13 @@ type queryFlags struct {
 }
 
 func (f *queryFlags) register(flags *pflag.FlagSet) {
+	f.registerSQL(flags)
+	f.specs.register(flags)
+}
+
+func (f *queryFlags) registerSQL(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.sql, "query", "q", "", "the `SQL` to run")
 	flags.StringVarP(&f.file, "file", "f", "", "read the SQL from this `file`")
-	f.specs.register(flags)
 }
 
 func (f *queryFlags) text() (string, error) {

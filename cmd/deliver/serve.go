@@ -21,6 +21,7 @@ type serveFlags struct {
 	config    server.Config
 	engine    engineFlags
 	specs     specFiles
+	manifest  string
 	logFormat string
 	logLevel  slog.Level
 	// limits are the flags that must be more than 0.
@@ -56,11 +57,12 @@ waiting. A second signal stops at once, which loses nothing that was acknowledge
 func (f *serveFlags) register(flags *pflag.FlagSet) {
 	c := &f.config
 	flags.SortFlags = false
-	flags.StringVar(&c.DataDir, "data", "deliver-data", "the `folder` for the log and the store")
-	flags.StringVar(&c.HTTP.Listen, "listen", "127.0.0.1:8080", "the `address` to serve on")
+	flags.StringVar(&c.DataDir, "data", defaultDataDir, "the `folder` for the log and the store")
+	flags.StringVar(&c.HTTP.Listen, "listen", defaultAddress, "the `address` to serve on")
 	flags.StringVar(&c.FileRoot, "file-root", "", "allow file:// destinations under this `folder`")
 	flags.StringVar(&c.DestinationCerts, "destination-certs", "", "let destinations name certificates and keys under this `folder`")
 	f.specs.register(flags)
+	flags.StringVar(&f.manifest, "apply", "", "apply this `file` of datasets, transformers and jobs before any job runs")
 	flags.StringVar(&c.Bucket, "bucket", "", "a folder, or an s3:// or r2:// `URL`, for SQL text and held records (default: $DELIVER_BUCKET, else in the data folder)")
 	flags.StringVar(&c.HTTP.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	flags.StringVar(&c.HTTP.KeyFile, "tls-key", "", "the certificate's key, a PEM `file`")
@@ -126,6 +128,11 @@ func (f *serveFlags) complete(stderr io.Writer) (err error) {
 	}
 	if c.Datasets, err = f.specs.catalog(); err != nil {
 		return err
+	}
+	if f.manifest != "" {
+		if c.Prepare, err = applyAtStart(f.manifest, c.Logger); err != nil {
+			return err
+		}
 	}
 	c.AdminToken = strings.TrimSpace(os.Getenv("DELIVER_TOKEN"))
 	c.Bucket = cmp.Or(c.Bucket, os.Getenv("DELIVER_BUCKET"))

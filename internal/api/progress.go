@@ -24,7 +24,7 @@ func (a *API) progressRoutes() {
 	onJob(a, route{"skip", "POST" + one + "skip", store.RoleAdmin, "Discard pending records"}, a.skip)
 	onJob(a, route{"replay", "POST" + one + "replay", store.RoleAdmin, "Deliver a range of time again"}, a.replay)
 	onJob(a, route{"list-runs", "GET" + one + "runs", store.RoleRead, "List replays and redrives"}, a.listRuns)
-	onJob(a, route{"cancel-replay", "DELETE" + one + "runs/{run_id}", store.RoleAdmin, "Cancel a replay"}, a.cancelReplay)
+	onJob(a, route{"cancel-replay", "DELETE" + one + "runs/{run_id}", store.RoleAdmin, "Cancel a replay or a redrive"}, a.cancelReplay)
 
 	download := route{"download-held", "GET" + one + "held/{record_id}/content", store.RoleAdmin, "Download one held record"}
 	huma.Register(a.huma, a.operation(accountPath, download), a.downloadHeld)

@@ -47,6 +47,9 @@ type Record struct {
 	BytesOut int      `json:"bytes_out"`
 }
 
+// Fault says where and why a held record failed.
+func (r Record) Fault() string { return strings.TrimPrefix(r.Field+": "+r.Reason, ": ") }
+
 // Totals are in input records, but for Rows, and in bytes before compression.
 type Totals struct {
 	Read           int64 `json:"read"`

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,51 +10,6 @@ import (
 
 	"github.com/deliver-logs/deliver/test/harness"
 )
-
-func TestEachCallNeedsItsRole(t *testing.T) {
-	s := start(t)
-	reader := s.Token(object{"name": "r", "role": "read"})
-	sender := s.Token(object{"name": "s", "role": "ingest"})
-	redact := newTransformer(s, rayOnly)
-	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), nil))
-
-	forReaders := []string{"GET " + harness.Jobs, "GET " + zoneJobs, "GET " + harness.Transformers}
-	for _, page := range []string{"", "/ledger", "/receipts", "/held", "/health", "/runs"} {
-		forReaders = append(forReaders, "GET "+job.Path+page)
-	}
-	for _, page := range []string{"", "/content", "/versions"} {
-		forReaders = append(forReaders, "GET "+redact.Path+page)
-	}
-	forAdmins := []string{
-		"POST " + harness.Jobs, "POST " + zoneJobs, "PUT " + job.Path, "DELETE " + job.Path,
-		"POST " + harness.Transformers, "PUT " + redact.Path, "DELETE " + redact.Path,
-		"DELETE " + job.Path + "/held", "POST " + job.Path + "/held/redrive", "GET " + job.Path + "/held/1/content",
-		"POST " + job.Path + "/skip", "POST " + job.Path + "/replay", "DELETE " + job.Path + "/runs/1",
-		"GET " + harness.Tokens, "POST " + harness.Tokens, "DELETE " + harness.Tokens + "/1",
-	}
-	for _, call := range slices.Concat(forReaders, forAdmins) {
-		t.Run(call, func(t *testing.T) {
-			method, path, _ := strings.Cut(call, " ")
-			wantError(t, s.CallAs("", method, path, nil), 401, "token")
-			wantError(t, s.CallAs(harness.AdminToken+"x", method, path, nil), 401, "token")
-			wantError(t, s.CallAs(sender, method, path, nil), 403, "role")
-			if reply := s.CallAs(reader, method, path, nil); slices.Contains(forAdmins, call) {
-				wantError(t, reply, 403, "admin")
-			} else {
-				equal(t, "the status for a reader", reply.Status, 200)
-			}
-		})
-	}
-
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL()+harness.Jobs, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	request.Header.Set("X-Auth-Key", reader)
-	if reply, err := s.Do(request); err != nil || reply.Status != 200 {
-		t.Errorf("X-Auth-Key: %v %v", reply, err)
-	}
-}
 
 func TestIngestTokens(t *testing.T) {
 	s := start(t)

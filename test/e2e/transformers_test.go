@@ -60,7 +60,7 @@ func TestBadTransformersAreRefusedAndChangeNothing(t *testing.T) {
 		wantError(t, send(object{"name": "x", "code": rayOnly + strings.Repeat(" ", 250_000)}), 413, "250000")
 	}
 	wantError(t, s.Call("POST", harness.Transformers, object{"name": "x"}), 400, "needs SQL")
-	wantError(t, s.Call("PUT", redact.Path, object{"name": "x", "code": "SELECT QueryName FROM dns_logs"}), 400, "job 1 uses this transformer")
+	wantError(t, s.Call("PUT", redact.Path, object{"name": "x", "code": "SELECT QueryName FROM dns_logs"}), 400, "job 1 would break")
 	equal(t, "the transformers", state(), before)
 }
 
@@ -80,5 +80,53 @@ func TestSQLIsCheckedOnAnEngineOfItsOwn(t *testing.T) {
 	equal(t, "restarts for checks", s.Metric(`deliver_engine_restarts_total{engine="validation"}`), 1)
 	if s.Metric(`deliver_engine_restarts_total{engine="jobs"}`) == 0 {
 		t.Error("the restart of the jobs' engine was not counted")
+	}
+}
+
+func TestPinsAndRollback(t *testing.T) {
+	s := start(t)
+	redact := newTransformer(s, "SELECT RayID AS v1 FROM http_requests")
+	pinned := s.Create(harness.Jobs, jobTo(s.Folder("pinned"), object{"transformer_id": redact.ID, "transformer_version_id": 1}))
+	following := s.Create(harness.Jobs, jobTo(s.Folder("following"), object{"transformer_id": redact.ID}))
+	push := func(record string) {
+		s.Push("http_requests", record)
+		s.Settled(pinned)
+		s.Settled(following)
+	}
+	for version := 2; version <= 12; version++ {
+		harness.Result[object](s, "PUT", redact.Path, object{"name": "t", "code": fmt.Sprintf("SELECT RayID AS v%d FROM http_requests", version)})
+	}
+	equal(t, "the versions listed", len(harness.Result[[]object](s, "GET", redact.Path+"/versions", nil)), 12)
+	push(firstRecord)
+
+	equal(t, "the version after a rollback", harness.Result[object](s, "POST", redact.Path+"/rollback", object{"version_id": 3})["version"], 13.0)
+	push(secondRecord)
+	equal(t, "the pinned job's rows", s.FolderRows("pinned"), []string{`{"v1":"a"}`, `{"v1":"b"}`})
+	equal(t, "the other job's rows", s.FolderRows("following"), []string{`{"v12":"a"}`, `{"v3":"b"}`})
+
+	other := newTransformer(s, rayOnly)
+	wantError(t, s.Call("POST", redact.Path+"/rollback", object{"version_id": 13}), 409, "already the newest")
+	wantError(t, s.Call("POST", other.Path+"/rollback", object{"version_id": 3}), 404, "nothing with that id")
+	equal(t, "the pin after a change of transformer", harness.Result[object](s, "PUT", pinned.Path, object{"transformer_id": other.ID})["transformer_version_id"], nil)
+}
+
+// Each of the two changes is valid alone, and they are not valid together.
+func TestOfTwoRacingChangesThatConflictOnlyOneIsMade(t *testing.T) {
+	s := start(t)
+	for range 10 {
+		wide := newTransformer(s, "SELECT RayID, ClientASN FROM http_requests")
+		job := s.Create(harness.Jobs, object{"destination_conf": s.Folder("a"), "transformer_id": wide.ID})
+		statuses := make(chan int)
+		for path, body := range map[string]string{
+			job.Path:  `{"output_options":{"field_names":["ClientASN"]}}`,
+			wide.Path: `{"name":"narrow","code":"` + rayOnly + `"}`,
+		} {
+			go func() {
+				reply, _ := s.Send(t.Context(), harness.AdminToken, "PUT", path, strings.NewReader(body))
+				statuses <- reply.Status
+			}()
+		}
+		first, second := <-statuses, <-statuses
+		equal(t, "the statuses", [2]int{min(first, second), max(first, second)}, [2]int{200, 400})
 	}
 }

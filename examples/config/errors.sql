@@ -1,0 +1,3 @@
+SELECT time, path, status
+FROM app_logs
+WHERE status >= 500
