@@ -2,6 +2,8 @@ module github.com/deliver-logs/deliver
 
 go 1.26.8
 
+ignore ./web
+
 require (
 	cloud.google.com/go/compute/metadata v0.10.0 // indirect
 	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.24.0 // indirect
