@@ -18,7 +18,6 @@ from suites import (
     jobs,
     memory,
     preview,
-    preview,
     redaction,
     service,
     sidecar,

@@ -49,7 +49,7 @@ func (f *jobFlags) register(r *remote, cmd *cobra.Command) {
 	flags.StringVar(&f.filter, "filter", "", "a Logpush filter, as `JSON`")
 	flags.StringSliceVar(&f.fields, "fields", nil, "the `names` of the fields to send")
 	flags.StringArrayVar(&f.set, "set", nil, "set any key of the API, as `KEY=VALUE`; null resets it (may be repeated)")
-	completeFlag(cmd, "transformer", r.complete(transformersPath, "name", "dataset"))
+	completeFlag(cmd, "transformer", r.complete(transformersPath, "dataset"))
 }
 
 // body has the keys to send. Options are the job's present output_options, which the API replaces whole.
@@ -133,7 +133,7 @@ func newJobCreateCommand(r *remote) *cobra.Command {
 	cmd.Flags().StringVar(&dataset, "dataset", "", "the `name` of the dataset to read (default: http_requests)")
 	cmd.Flags().StringVar(&zone, "zone", "", "read only the records of the zone with this `id`")
 	cmd.Flags().BoolVar(&enable, "enable", false, "start the job now")
-	completeFlag(cmd, "dataset", r.complete(datasetsPath, "name", "time_field"))
+	completeFlag(cmd, "dataset", r.complete(datasetsPath, "time_field"))
 	return cmd
 }
 

@@ -56,6 +56,6 @@ a passing reason is repeated; if only its reply was lost, its records arrive twi
 	cmd.Flags().StringVarP(&push.Dataset, "dataset", "d", "", "the dataset's `name`")
 	cmd.Flags().StringVar(&push.Zone, "zone", "", "the zone's `id`, if the records have one")
 	cmd.Flags().DurationVar(&push.RetryFor, "retry-for", 5*time.Minute, "how long to repeat a request that fails")
-	completeFlag(cmd, "dataset", r.complete(datasetsPath, "name", "time_field"))
+	completeFlag(cmd, "dataset", r.complete(datasetsPath, "time_field"))
 	return cmd
 }

@@ -86,7 +86,7 @@ func (r *remote) on(kind, list string, cmd *cobra.Command, run action) *cobra.Co
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return r.complete(list, "name", "dataset")(cmd, args, typed)
+		return r.complete(list, "dataset")(cmd, args, typed)
 	}
 	return cmd
 }
@@ -115,14 +115,14 @@ func (r *remote) showing(below string, columns ...column) action {
 	}
 }
 
-// complete offers the shell a key of each item in a list, described by another.
-func (r *remote) complete(list, key, description string) cobra.CompletionFunc {
+// complete offers the shell the name of each item in a list, described by one of its keys.
+func (r *remote) complete(list, description string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (choices []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 		defer cancel()
 		items, _ := fetch[json.RawMessage](ctx, r, http.MethodGet, list, nil) // a prompt is no place for an error
 		for _, item := range gjson.ParseBytes(items).Array() {
-			choice := item.Get(key).String()
+			choice := item.Get("name").String()
 			// A shell may expand what it is offered, so an odd name goes by its id.
 			if !plainWord.MatchString(choice) {
 				choice = item.Get("id").String()

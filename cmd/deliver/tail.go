@@ -31,11 +31,7 @@ delivered, and it leaves records out when too many arrive.`,
 		Example: `  deliver tail siem
   deliver tail 3 --since 10m -n 20`,
 	}, func(ctx context.Context, job resource, _ []string) error {
-		err := r.follow(ctx, job, since.Time, limit)
-		if ctx.Err() != nil {
-			return nil // an interrupt is how a tail ends
-		}
-		return err
+		return r.follow(ctx, job, since.Time, limit)
 	})
 	r.register(cmd)
 	cmd.PersistentFlags().Lookup("json").Hidden = true
@@ -44,6 +40,7 @@ delivered, and it leaves records out when too many arrive.`,
 	return cmd
 }
 
+// follow ends without an error when it is interrupted.
 func (r *remote) follow(ctx context.Context, job resource, since time.Time, limit int) error {
 	failing := false
 	for shown := 0; ctx.Err() == nil; time.Sleep(tailInterval) {

@@ -44,7 +44,7 @@ func newTokenCreateCommand(r *remote) *cobra.Command {
 	cmd.Flags().StringVar(&role, "role", "", "ingest, read or admin")
 	cmd.Flags().StringVar(&dataset, "dataset", "", "limit an ingest token to the dataset with this `name`")
 	completeFlag(cmd, "role", cobra.FixedCompletions([]string{"ingest", "read", "admin"}, cobra.ShellCompDirectiveNoFileComp))
-	completeFlag(cmd, "dataset", r.complete(datasetsPath, "name", "time_field"))
+	completeFlag(cmd, "dataset", r.complete(datasetsPath, "time_field"))
 	return cmd
 }
 

@@ -99,6 +99,15 @@ func (a *API) changeTransformer(ctx context.Context, account Scope, d *draft, st
 	if err != nil {
 		return transformerView{}, err
 	}
+	if d.SQL != "" {
+		// A fix to a redaction must not seem to have reached a job that it has not.
+		jobs, _ := a.Store.AttachedJobs(ctx, saved.ID) // the view meets the same error
+		for _, j := range jobs {
+			if j.PinnedVersionID != 0 {
+				addNote(ctx, notice{Message: jobObject(j.ID) + " is pinned to an older version, and does not run this SQL"})
+			}
+		}
+	}
 	return a.viewTransformer(ctx, account, saved)
 }
 

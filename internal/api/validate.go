@@ -31,7 +31,9 @@ func (a *API) validationRoutes() {
 	register(a, zonePath, route{"create-edge-job", under + "edge/jobs", store.RoleRead, "Not supported"}, refuseEdgeJobs)
 }
 
-func refuseEdgeJobs(context.Context, *struct{ Scope }) (any, error) {
+type neverGiven struct{}
+
+func refuseEdgeJobs(context.Context, *struct{ Scope }) (*neverGiven, error) {
 	return nil, failf(http.StatusBadRequest, "edge jobs (Instant Logs) are not supported: to watch a job's output, use `deliver tail`")
 }
 

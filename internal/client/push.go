@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,6 +22,9 @@ import (
 // attemptTimeout ends a request to a server that has stopped answering.
 const attemptTimeout = 2 * time.Minute
 
+// maxStrayBytes is how much input with no record in it is read before the server gets to refuse it.
+const maxStrayBytes = 1 << 20
+
 // A Push says where records go, and how hard to try.
 type Push struct {
 	Dataset, Zone string
@@ -36,45 +40,66 @@ func (c *Client) Push(ctx context.Context, inputs *files.Inputs, p Push) (acknow
 	if p.Zone != "" {
 		path += "?zone=" + url.QueryEscape(p.Zone)
 	}
-	var chunk records.Chunk
-	var blocks []encode.Block
 	for {
-		// The server takes a dataset's records out of their wrapper, if it has one.
-		name, err := inputs.Next(&chunk, "")
+		lines, origin, err := nextRequest(inputs)
+		if len(lines) > 0 {
+			stored, err := c.pushWithRetries(ctx, path, slices.Concat(encode.Gzip(lines)...), p)
+			if err != nil {
+				return acknowledged, fmt.Errorf("%s: %w", origin, err)
+			}
+			acknowledged += stored
+		}
 		if errors.Is(err, io.EOF) {
 			return acknowledged, nil
 		} else if err != nil {
 			return acknowledged, err
 		}
-		text := chunk.Data
-		if !chunk.Oversize {
-			text = objectFirst(text)
-		}
-		if blocks = append(blocks, encode.Compress(nil, text)); chunk.More {
-			continue
-		}
-		stored, err := c.pushWithRetries(ctx, path, slices.Concat(encode.Gzip(blocks)...), p)
-		if err != nil {
-			return acknowledged, fmt.Errorf("%s, from line %d: %w", name, chunk.Line(0), err)
-		}
-		acknowledged, blocks = acknowledged+stored, nil
 	}
 }
 
-// objectFirst moves malformed lines from the start of a request to its end. At the start,
-// a stray "[" or "{" would have the server read the lines after it as part of one value.
-func objectFirst(lines []byte) []byte {
-	start := 0
+// nextRequest reads whole records, and says where they begin. Lines can come with io.EOF.
+//
+// Malformed lines at its start go to its end, and wait for a record if need be. Alone they would be
+// refused as another format, and a stray "[" or "{" would open a value that takes in the next lines.
+func nextRequest(inputs *files.Inputs) (lines []encode.Block, origin string, err error) {
+	var chunk records.Chunk
+	var strays []byte
+	for more := true; more; {
+		// The server takes a dataset's records out of their wrapper, if it has one.
+		name, err := inputs.Next(&chunk, "")
+		if errors.Is(err, io.EOF) {
+			return appendBlock(lines, strays), origin, err
+		} else if err != nil {
+			return nil, origin, err
+		}
+		origin = cmp.Or(origin, fmt.Sprintf("%s, from line %d", name, chunk.Line(0)))
+		start := 0
+		if !chunk.Oversize {
+			start = firstObject(chunk.Data)
+		}
+		strays = append(strays, chunk.Data[:start]...)
+		lines = appendBlock(lines, chunk.Data[start:])
+		more = chunk.More || len(lines) == 0 && len(strays) < maxStrayBytes
+	}
+	return appendBlock(lines, strays), origin, nil
+}
+
+func appendBlock(blocks []encode.Block, text []byte) []encode.Block {
+	if len(text) == 0 {
+		return blocks
+	}
+	return append(blocks, encode.Compress(nil, text))
+}
+
+// firstObject is where the first line that looks like an object starts, or else the end.
+func firstObject(lines []byte) (start int) {
 	for line := range bytes.Lines(lines) {
 		if text := bytes.TrimSpace(line); bytes.HasPrefix(text, []byte("{")) && bytes.HasSuffix(text, []byte("}")) {
 			break
 		}
 		start += len(line)
 	}
-	if start == 0 {
-		return lines
-	}
-	return slices.Concat(lines[start:], lines[:start])
+	return start
 }
 
 func (c *Client) pushWithRetries(ctx context.Context, path string, body []byte, p Push) (int64, error) {

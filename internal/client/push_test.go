@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -45,15 +46,19 @@ func (in *intake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, `{"records":%d}`, strings.Count(string(body), "\n"))
 }
 
-func push(t *testing.T, in *intake, text string, retryFor time.Duration) (acknowledged int64, waits []time.Duration, err error) {
+// push sends a file for each text.
+func push(t *testing.T, in *intake, retryFor time.Duration, texts ...string) (acknowledged int64, waits []time.Duration, err error) {
 	t.Helper()
 	server := httptest.NewServer(in)
 	defer server.Close()
-	path := filepath.Join(t.TempDir(), "in.ndjson")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+	paths := make([]string, len(texts))
+	for i, text := range texts {
+		paths[i] = filepath.Join(t.TempDir(), "in.ndjson")
+		if err := os.WriteFile(paths[i], []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
-	inputs, err := files.OpenInputs([]string{path})
+	inputs, err := files.OpenInputs(paths)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +77,7 @@ func TestPushRetriesAndKeepsEveryRecordWholeAndInOrder(t *testing.T) {
 	}
 	fmt.Fprintf(&text, "{\"huge\":%q}\n{\"n\":-1}\n", strings.Repeat("x", 17<<20))
 	in := &intake{statuses: []int{http.StatusServiceUnavailable, 0}}
-	acknowledged, waits, err := push(t, in, text.String(), time.Minute)
+	acknowledged, waits, err := push(t, in, time.Minute, text.String())
 	if err != nil || acknowledged != 200_002 || len(waits) != 2 || waits[0] < time.Second {
 		t.Errorf("%d records, after the waits %v: %v", acknowledged, waits, err)
 	}
@@ -89,7 +94,7 @@ func TestPushRetriesAndKeepsEveryRecordWholeAndInOrder(t *testing.T) {
 func TestPushStopsAtALastingFailure(t *testing.T) {
 	for status, retryFor := range map[int]time.Duration{403: time.Minute, 307: time.Minute, 503: time.Millisecond} {
 		in := &intake{statuses: []int{status}}
-		acknowledged, waits, err := push(t, in, "{}\n", retryFor)
+		acknowledged, waits, err := push(t, in, retryFor, "{}\n")
 		if err == nil || !strings.HasSuffix(err.Error(), "in.ndjson, from line 1: not now") || acknowledged != 0 || len(waits)+len(in.bodies) > 0 {
 			t.Errorf("%d: %d records, after the waits %v: %v", status, acknowledged, waits, err)
 		}
@@ -97,7 +102,9 @@ func TestPushStopsAtALastingFailure(t *testing.T) {
 }
 
 func TestAMalformedLineNeverOpensARequest(t *testing.T) {
-	if got := string(objectFirst([]byte("[\n{\n{\"a\":1}\n{\"a\":2}\n"))); got != "{\"a\":1}\n{\"a\":2}\n[\n{\n" {
-		t.Errorf("got %q", got)
+	in := &intake{}
+	_, _, err := push(t, in, 0, "{\"a\":1}\n", "a stack trace\n", "more\n{\"a\":2}\n")
+	if want := []string{"{\"a\":1}\n", "{\"a\":2}\na stack trace\nmore\n"}; err != nil || !slices.Equal(in.bodies, want) {
+		t.Errorf("sent %q: %v", in.bodies, err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +30,9 @@ var defaultNow = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 // Find returns the paths that are files, and the test files under those that are folders.
 func Find(paths []string) (files []string, err error) {
 	for _, root := range paths {
+		if info, err := os.Stat(root); err == nil && info.IsDir() {
+			root = filepath.Clean(root) + string(filepath.Separator) // so that a link to a folder is followed
+		}
 		before := len(files)
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {

@@ -8,8 +8,8 @@ import (
 
 const datasets = harness.Account + "/logpush/datasets"
 
-func putDataset(s *harness.Server, name, spec string) object {
-	return harness.Result[object](s, "PUT", datasets+"/"+name, object{"spec": spec})
+func putDataset(s *harness.Server, name, spec string) {
+	harness.Result[object](s, "PUT", datasets+"/"+name, object{"spec": spec})
 }
 
 func TestAStoredDatasetReachesIntakeAndJobsAtOnceAndSurvivesARestart(t *testing.T) {

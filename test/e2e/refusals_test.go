@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,9 +21,15 @@ type operation struct {
 
 func operations(t *testing.T, s *harness.Server) (all []operation) {
 	var document struct {
-		Paths map[string]map[string]operation
+		Paths      map[string]map[string]operation
+		Components struct{ Schemas object }
 	}
 	must(t, json.Unmarshal([]byte(s.CallAs("", "GET", "/client/v4/openapi.json", nil).Body), &document))
+	for name := range document.Components.Schemas {
+		if !regexp.MustCompile(`^[\w.-]+$`).MatchString(name) {
+			t.Errorf("OpenAPI does not allow a schema the name %q", name)
+		}
+	}
 	fill := strings.NewReplacer("{scope_id}", "z1", "{id}", "1", "{run_id}", "1", "{record_id}", "1", "{name}", "app")
 	for path, methods := range document.Paths {
 		for method, o := range methods {

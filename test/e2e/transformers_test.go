@@ -104,8 +104,11 @@ func TestPinsAndRollback(t *testing.T) {
 	equal(t, "the pinned job's rows", s.FolderRows("pinned"), []string{`{"v1":"a"}`, `{"v1":"b"}`})
 	equal(t, "the other job's rows", s.FolderRows("following"), []string{`{"v12":"a"}`, `{"v3":"b"}`})
 
-	other := newTransformer(s, rayOnly)
 	wantError(t, s.Call("POST", redact.Path+"/rollback", object{"version_id": 13}), 409, "already the newest")
+	if reply := s.Call("PUT", redact.Path, object{"name": "t", "code": rayOnly}); !strings.Contains(reply.Body, "job 1 is pinned") {
+		t.Errorf("no word of the pin: %s", reply.Body)
+	}
+	other := newTransformer(s, rayOnly)
 	wantError(t, s.Call("POST", other.Path+"/rollback", object{"version_id": 3}), 404, "nothing with that id")
 	equal(t, "the pin after a change of transformer", harness.Result[object](s, "PUT", pinned.Path, object{"transformer_id": other.ID})["transformer_version_id"], nil)
 }
