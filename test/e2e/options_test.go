@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/deliver-logs/deliver/test/harness"
+)
+
+func TestTheJobOnTheOptionsPage(t *testing.T) {
+	s := start(t)
+	page, err := os.ReadFile("../../docs/job-options.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var example object
+	if err := json.Unmarshal(regexp.MustCompile("(?s)```json\n(.*?)```").FindSubmatch(page)[1], &example); err != nil {
+		t.Fatal(err)
+	}
+	delete(example, "destination_conf")
+	job := s.Create(harness.Jobs, jobTo(s.Folder("out"), example))
+	s.Push("http_requests", firstRecord, `{"RayID":"=c","EdgeResponseStatus":503,"EdgeStartTimestamp":1767323045}`)
+	equal(t, "ledger", s.Settled(job), harness.Ledger{Read: 2, Delivered: 1, Filtered: 1})
+	equal(t, "lines", s.FolderRows("out"), []string{`"'=c","2026-01-02T03:04:05Z",503`, "ray,time,status"})
+}
+
+func TestOptionsAreCheckedAgainstTheSQLAndTheDestination(t *testing.T) {
+	s := start(t)
+	transformer := newTransformer(s, rayOnly)
+	with := func(destination string, options object) object {
+		return object{"destination_conf": destination, "transformer_id": transformer.ID, "output_options": options}
+	}
+
+	reply := s.Call(http.MethodPost, harness.Jobs, with(s.Folder("out"), object{"field_names": []string{"ClientIP"}}))
+	equal(t, "pointer", wantError(t, reply, http.StatusBadRequest, `no field "ClientIP"`).Source.Pointer, "/output_options/field_names")
+
+	// The job is never enabled, so nothing is sent.
+	const loki = "loki://127.0.0.1:3100?tls=false"
+	wantError(t, s.Call(http.MethodPost, harness.Jobs, with(loki, object{"batch_prefix": "["})), http.StatusBadRequest, "batch_prefix")
+	reply = s.Call(http.MethodPost, harness.Jobs, with(loki, object{"field_names": []string{"RayID"}, "CVE-2021-44228": "true"}))
+	if reply.Status != http.StatusOK || !strings.Contains(reply.Body, "the output has no time field") || !strings.Contains(reply.Body, `"CVE-2021-44228":true`) {
+		t.Errorf("saving a job without a time: %d %s", reply.Status, reply.Body)
+	}
+
+	reply = s.Call(http.MethodPut, transformer.Path, object{"name": "test", "code": "SELECT ClientIP FROM http_requests"})
+	if reply.Status/100 != 4 || !strings.Contains(reply.Body, "field_names") {
+		t.Errorf("SQL that breaks a job's field_names: %d %s", reply.Status, reply.Body)
+	}
+}
