@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/deliver-logs/deliver/internal/engine/enginepb"
@@ -37,7 +36,7 @@ func (s *Supervisor) keysFor(source Source, plan *enginepb.Plan) (keys []*engine
 	for _, use := range plan.GetKeys() {
 		name := use.GetName()
 		// The engine is not trusted to name a file.
-		if valid, _ := regexp.MatchString(`^[a-z0-9_]{1,64}$`, name); !valid {
+		if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
 			return nil, errors.New("the engine's plan wants a key with an impossible name")
 		}
 		secret, err := s.fleet.config.Keys(name)

@@ -68,12 +68,12 @@ func (p *place) propose(tag dataset.Tag) {
 
 // watch proposes tags for a value at a place under k. One value of a kind is enough: a missed tag is worse than a spare one.
 func (k *key) watch(at *place, value gjson.Result, depth int) {
-	switch {
-	case value.Type == gjson.String:
+	if value.Type == gjson.String {
 		if tag, ok := tagOfText(value.Str); ok {
 			at.propose(tag)
 		}
-	case value.Type == gjson.JSON:
+	}
+	if value.Type == gjson.JSON {
 		isObject := value.IsObject()
 		value.ForEach(func(name, child gjson.Result) bool {
 			if isObject {

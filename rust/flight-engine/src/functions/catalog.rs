@@ -44,8 +44,8 @@ const CATALOG: &[(&str, &str, Body)] = &[
     ("md5 sha224 sha256 sha384 sha512", "b", stock::plain),
     ("decode digest encode", "bk", stock::with_options),
     // Regular expressions
-    ("regexp_count", "tt?nk", stock::plain),
-    ("regexp_instr", "tt?nnkn", stock::plain),
+    ("regexp_count", "tt?nk", stock::with_options),
+    ("regexp_instr", "tt?nnkn", stock::with_options),
     ("regexp_like", "tt?t", regexp::like),
     ("regexp_match", "tt?t", regexp::first_match),
     ("regexp_replace", "ttt?t", regexp::replace),

@@ -48,10 +48,10 @@ impl Records {
         let columns = query.input_schema.fields().iter().map(|field| column(field.name())).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(self.len()));
         let batch = RecordBatch::try_new_with_options(query.input_schema.clone(), columns, &options).unwrap();
-        let key = Key { name: "a".into(), secret: b"secret".to_vec() };
+        let keys: Vec<_> = query.keys.iter().map(|key| Key { name: key.name.clone(), secret: vec![1] }).collect();
         query
             .pipeline
-            .run(&batch, BatchContext { now_unix_nanos: 0, seed }, &Keys::new(&query.keys, &[key]).unwrap())
+            .run(&batch, BatchContext { now_unix_nanos: 0, seed }, &Keys::new(&query.keys, &keys).unwrap())
             .unwrap()
     }
 
