@@ -29,7 +29,12 @@ func showProgress(measure func() (done, total int64)) (erase func()) {
 				return
 			case <-tick:
 				done, total := measure()
-				fmt.Fprint(os.Stderr, clearLine, progressLine(done, total, time.Since(start)))
+				line := progressLine(done, total, time.Since(start))
+				// A line that wraps cannot be erased.
+				if columns, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && columns > 0 && len(line) >= columns {
+					line = line[len(line)-columns+1:]
+				}
+				fmt.Fprint(os.Stderr, clearLine, line)
 			}
 		}
 	}()
