@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/dataset"
 )
 
@@ -41,25 +42,33 @@ func (s *specFiles) lookup(name string) (*dataset.Dataset, error) {
 
 func newDatasetsCommand() *cobra.Command {
 	var specs specFiles
+	var asCapnp bool
 	cmd := &cobra.Command{
 		Use:   "datasets [NAME]",
 		Short: "List the datasets, or show one's specification",
 		Example: `  deliver datasets
   deliver datasets http_requests
-  deliver datasets --dataset app.yaml app`,
+  deliver datasets --dataset app.yaml app
+  deliver datasets http_requests --capnp > http_requests.capnp`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 && asCapnp {
+				return usagef("--capnp needs a dataset's name")
+			} else if len(args) == 0 {
 				return listDatasets(specs)
 			}
 			ds, err := specs.lookup(args[0])
 			if err != nil {
 				return err
 			}
-			return printSpec(ds)
+			if asCapnp {
+				return printText(capnp.Schema(ds))
+			}
+			return printText(ds.YAML())
 		},
 	}
 	specs.register(cmd.Flags())
+	cmd.Flags().BoolVar(&asCapnp, "capnp", false, "show its Cap'n Proto schema")
 	return cmd
 }
 
@@ -84,8 +93,7 @@ func listDatasets(specs specFiles) error {
 	return table.Flush()
 }
 
-func printSpec(ds *dataset.Dataset) error {
-	text, err := ds.YAML()
+func printText(text []byte, err error) error {
 	if err == nil {
 		_, err = os.Stdout.Write(text)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/deliver-logs/deliver/internal/capnp/build"
 	"github.com/deliver-logs/deliver/internal/files"
 	"github.com/deliver-logs/deliver/internal/generate"
 )
@@ -15,6 +16,7 @@ type generateFlags struct {
 	config generate.Config
 	count  uint64
 	output string
+	capnp  bool
 }
 
 func newGenerateCommand() *cobra.Command {
@@ -35,6 +37,7 @@ func newGenerateCommand() *cobra.Command {
 	flags.StringSliceVar(&f.config.Fields, "fields", nil, "write only these `fields`, in this order")
 	flags.TimeVar(&f.config.Start, "start", generate.DefaultStart, []string{time.RFC3339, time.DateOnly}, "the `time` at which the records begin")
 	flags.StringVarP(&f.output, "output", "o", "", "write to this `file`, compressed if it ends in .gz or .zst")
+	flags.BoolVar(&f.capnp, "capnp", false, "write Cap'n Proto messages")
 	return cmd
 }
 
@@ -55,9 +58,15 @@ func (f *generateFlags) run(ctx context.Context, name string) error {
 
 	const writeSize = 512 << 10
 	var lines []byte
+	builder := build.New(ds)
 	for left := f.count; left > 0; {
 		for lines = lines[:0]; left > 0 && len(lines) < writeSize; left-- {
 			lines = generator.Append(lines)
+		}
+		if f.capnp {
+			if lines, err = builder.Append(nil, lines); err != nil {
+				return err
+			}
 		}
 		if _, err := out.Write(lines); err != nil {
 			return err

@@ -76,7 +76,7 @@ func runInfer(ctx context.Context, paths []string, config infer.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := printSpec(draft.Dataset); err != nil {
+	if err := printText(draft.Dataset.YAML()); err != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "Records read: %d. Fields declared: %d.\n", draft.Records, len(draft.Dataset.Fields))

@@ -29,8 +29,8 @@ func newTransformCommand() *cobra.Command {
 		Short: "Run SQL over JSON logs in files or on standard input",
 		Long: `Run SQL over JSON logs in files or on standard input, and write NDJSON in the same order.
 
-Input may be NDJSON or JSON arrays: plain, gzip or zstd. A record that cannot be
-transformed is held: it is left out, counted, and the exit status is 3.`,
+Input may be NDJSON, JSON arrays or Cap'n Proto messages: plain, gzip or zstd. A record
+that cannot be transformed is held: it is left out, counted, and the exit status is 3.`,
 		Example: `  deliver transform -q 'SELECT * EXCEPT (ClientIP) FROM http_requests' logs.ndjson.gz
   deliver transform -f redact.sql --dataset app.yaml -o out.ndjson.gz --held held.ndjson app.log
   tail -f access.log | deliver transform -q 'SELECT RayID FROM http_requests WHERE EdgeResponseStatus >= 500'`,

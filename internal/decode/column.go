@@ -121,8 +121,11 @@ func (c *column) appendUsual(s *scanner, in cells, i int) int {
 
 // append converts one value by the rules for records.
 func (c *column) append(s *scanner, v span) mismatch {
-	c.length++
 	k := v.kind()
+	if k >= wireText {
+		return c.appendWire(s, v)
+	}
+	c.length++
 	isString := k == plainString || k == otherString
 	switch {
 	case k == absent, k == null, isString && len(s.body(v)) == 0 && c.field.Type != dataset.String:
@@ -219,23 +222,32 @@ func (c *column) reserve(list []byte) {
 func (c *column) scanNested(body []byte) (span, bool) {
 	var replaced int
 	c.scratch, replaced = jsontext.AppendUnescaped(c.scratch[:0], body)
-	inner := bytes.Trim(c.scratch, " \t\r\n")
+	inner := bytes.Trim(c.scratch, jsonSpace)
 	if len(inner) == 0 || inner[0] != '[' && (inner[0] != '{' || c.field.Type != dataset.ObjectArray) {
 		return span{}, false
 	}
-	// To the scanner a line feed ends the text; a carriage return has its place in JSON's grammar.
-	for i, b := range inner {
-		if b == '\n' {
-			inner[i] = '\r'
-		}
-	}
-	c.nested.reset(inner)
-	end, k := c.nested.value(0, 1)
+	end, k := c.scanValue(inner)
 	if end != len(inner) {
 		return span{}, false
 	}
 	c.items.repaired += replaced
 	return newSpan(0, end, k), true
+}
+
+const jsonSpace = " \t\r\n"
+
+// scanValue scans, with the nested scanner, the value that opens text. It may change the text's white space.
+func (c *column) scanValue(text []byte) (end int, k kind) {
+	// To the scanner a line feed ends the text; a carriage return has its place in JSON's grammar.
+	for rest := text; ; {
+		i := bytes.IndexByte(rest, '\n')
+		if i < 0 {
+			break
+		}
+		rest[i], rest = '\r', rest[i+1:]
+	}
+	c.nested.reset(text)
+	return c.nested.value(0, 1)
 }
 
 // array wraps the buffers without copying them.

@@ -1,4 +1,4 @@
-// Package decode turns lines of JSON into Arrow columns.
+// Package decode turns lines, each JSON or a Cap'n Proto message, into Arrow columns.
 //
 // It works in two passes. The first validates every line whole and notes where
 // the wanted values lie; the second converts them, a column at a time.
@@ -8,9 +8,12 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
+	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/jsontext"
 	"github.com/deliver-logs/deliver/internal/records"
 )
@@ -61,10 +64,19 @@ func (b *Batch) Has(row, column int) bool {
 	return b.d.spans[row*len(b.d.keys.layout.fields)+column].kind() != absent
 }
 
-// Raw returns the JSON of a column's value in the row's record, or nothing if it had none.
-func (b *Batch) Raw(row, column int) []byte {
-	value := b.d.spans[row*len(b.d.keys.layout.fields)+column]
-	return b.d.scanner.text[value.start:value.end()]
+// Time reads a column's value in the row's record as a timestamp, whether or not the column is decoded.
+func (b *Batch) Time(row, column int) (unixNanos int64, ok bool) {
+	s, layout := &b.d.scanner, b.d.keys.layout
+	switch value := b.d.spans[row*len(layout.fields)+column]; {
+	case value.kind() < wireText:
+		return ParseTime(bytes.Trim(s.bytes(value), `"`))
+	case value.kind() != wireWords:
+		return 0, false
+	case layout.fields[column].Type == dataset.Timestamp:
+		return s.word(value), true
+	default:
+		return ParseTime(strconv.AppendInt(nil, s.word(value), 10))
+	}
 }
 
 // Unseen reports whether no row's record had the column's key.
@@ -80,6 +92,7 @@ func (b *Batch) Undeclared(row int) []byte {
 // and layouts. The zero value is ready. It is not safe for concurrent use.
 type Decoder struct {
 	scanner      scanner
+	message      capnp.Message
 	keys         keyCache
 	position     int
 	recordSerial int
@@ -99,7 +112,7 @@ func (d *Decoder) Reset(layout *Layout, lines []byte) {
 	if d.keys.layout != layout {
 		d.keys.reset(layout)
 	}
-	d.scanner.reset(lines)
+	d.scanner.load(lines)
 	if d.position = 0; len(lines) == 0 {
 		d.position = len(d.scanner.text)
 	}
@@ -132,6 +145,7 @@ func (d *Decoder) scanRecords() {
 	width := len(layout.fields)
 	d.spans, d.lineStarts = d.spans[:0], d.lineStarts[:0]
 	d.undeclared, d.undeclaredStarts = d.undeclared[:0], append(d.undeclaredStarts[:0], 0)
+	d.scanner.messages, d.scanner.texts = append(d.scanner.messages[:0], zeros[:]...), d.scanner.texts[:0]
 
 	for limit := max(1, min(maxRecords, maxCells/(width+1))); d.position < len(text) && b.Records < limit; b.Records++ {
 		if d.keys.full() {
@@ -142,14 +156,12 @@ func (d *Decoder) scanRecords() {
 		d.spans = append(d.spans, make([]span, width)...)
 		d.members = d.members[:0]
 
-		end, declared, undeclared := d.scanRecord(start, d.spans[used:])
-		if end < 0 || declared == 0 || end-start > records.MaxSize {
-			size := bytes.IndexByte(text[start:], '\n')
-			b.Rejected = append(b.Rejected, Rejected{Record: b.Records, Reason: rejection(end, size)})
-			d.spans, d.position = d.spans[:used], start+size+1
+		end, undeclared, reason := d.scanLine(start, d.spans[used:])
+		if d.position = end + 1; reason != "" {
+			b.Rejected = append(b.Rejected, Rejected{Record: b.Records, Reason: reason})
+			d.spans = d.spans[:used]
 			continue
 		}
-		d.position = end + 1
 		b.Sources = append(b.Sources, int32(b.Records))
 		b.UndeclaredKeys += undeclared
 		if layout.carriesUndeclared {
@@ -157,6 +169,22 @@ func (d *Decoder) scanRecords() {
 		}
 	}
 	d.lineStarts = append(d.lineStarts, int32(d.position))
+}
+
+// scanLine returns where the line's '\n' is, and why its record is rejected, if it is.
+func (d *Decoder) scanLine(start int, row []span) (end, undeclared int, reason string) {
+	rest := d.scanner.text[start:]
+	if capnp.IsLine(rest) {
+		size := bytes.IndexByte(rest, '\n')
+		return start + size, 0, d.scanMessage(rest[:size], row)
+	}
+	d.scanner.mark()
+	end, declared, undeclared := d.scanRecord(start, row)
+	if end < 0 || declared == 0 || end-start > records.MaxSize {
+		size := bytes.IndexByte(rest, '\n')
+		return start + size, 0, rejection(end, size)
+	}
+	return end, undeclared, ""
 }
 
 func rejection(end, size int) string {
@@ -172,7 +200,7 @@ func rejection(end, size int) string {
 }
 
 func (d *Decoder) keepMembers(start, count int) {
-	if d.crowded() {
+	if count > 0 && d.crowded() {
 		d.members = d.members[:0]
 		d.keepCrowd(start, count)
 	}

@@ -2,7 +2,9 @@ package decode
 
 import (
 	"fmt"
+	"sync"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/dataset"
 )
 
@@ -19,17 +21,29 @@ type Layout struct {
 	dataset           *dataset.Dataset
 	slots             []int // by field index: the column, or unreadSlot
 	fields            []dataset.Field
+	indexes           []int  // by column: the field's index
 	decoded           []bool // by column
 	carriesUndeclared bool
 	shadowed          map[string]bool
+	wire              func() *capnp.Layout
 }
 
 // NewLayout returns a layout that validates records and takes nothing from them.
 func NewLayout(ds *dataset.Dataset) *Layout {
 	l := &Layout{declared: make(map[string]int, len(ds.Fields)), dataset: ds}
+	l.wire = sync.OnceValue(func() *capnp.Layout { return capnp.NewLayout(ds) })
 	for i, field := range ds.Fields {
 		l.declared[dataset.Fold(field.Name)] = i
 		l.slots = append(l.slots, unreadSlot)
+	}
+	return l
+}
+
+// WholeLayout returns a layout that decodes every field, each into the column of its index.
+func WholeLayout(ds *dataset.Dataset) *Layout {
+	l := NewLayout(ds)
+	for _, field := range ds.Fields {
+		_, _ = l.Read(field.Name) // fails only for a name that ds lacks
 	}
 	return l
 }
@@ -51,6 +65,7 @@ func (l *Layout) Watch(name string) (column int, err error) {
 	if l.slots[i] == unreadSlot {
 		l.slots[i] = len(l.fields)
 		l.fields, l.decoded = append(l.fields, l.dataset.Fields[i]), append(l.decoded, false)
+		l.indexes = append(l.indexes, i)
 	}
 	return l.slots[i], nil
 }

@@ -22,6 +22,13 @@ const (
 	literalFalse
 	plainContainer // an object or array that can be copied as it is
 	otherContainer // one with whitespace or non-ASCII bytes
+
+	// The values of Cap'n Proto messages. Such a span's size counts its items.
+	wireText  // starts at a byte of the scanner's messages
+	wireWords // starts likewise; one, unless the field is an array
+	wireBits  // starts at a bit of them
+	wireTexts // starts at an index of the scanner's texts
+	wireWrong // not what the schema says
 )
 
 // A span locates a value, quotes included. The zero span is absent.
@@ -50,9 +57,17 @@ type scanner struct {
 	text  []byte
 	marks []byte
 	copy  []byte // holds text that came without the final '\n' or the padding
+
+	messages []byte // those of the batch, unwrapped
+	texts    []span // the items of their lists of texts
 }
 
 func (s *scanner) reset(text []byte) {
+	s.load(text)
+	s.mark()
+}
+
+func (s *scanner) load(text []byte) {
 	if n := len(text); n == 0 || text[n-1] != '\n' || cap(text)-n < jsontext.Padding {
 		s.copy = append(s.copy[:0], text...)
 		if n == 0 || text[n-1] != '\n' {
@@ -62,8 +77,14 @@ func (s *scanner) reset(text []byte) {
 		s.copy = append(s.copy, make([]byte, jsontext.Padding)...)
 		text = s.copy[:n]
 	}
-	s.text = text
-	s.marks = jsontext.Mark(s.marks, text)
+	s.text, s.marks = text, s.marks[:0]
+}
+
+// mark must come between load and any scanning.
+func (s *scanner) mark() {
+	if len(s.marks) == 0 {
+		s.marks = jsontext.Mark(s.marks, s.text)
+	}
 }
 
 func (s *scanner) bytes(v span) []byte { return s.text[v.start:v.end()] }

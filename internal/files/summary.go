@@ -23,6 +23,7 @@ type Summary struct {
 type HeldRecord struct {
 	File          string
 	Line          int64
+	IsMessage     bool // Line counts Cap'n Proto messages
 	Field, Reason string
 }
 
@@ -51,7 +52,11 @@ func (s *Summary) Print(w io.Writer) {
 		if h.Field != "" {
 			h.Reason = h.Field + ": " + h.Reason
 		}
-		fmt.Fprintf(w, "  %s, line %d: %s\n", h.File, h.Line, h.Reason)
+		unit := "line"
+		if h.IsMessage {
+			unit = "message"
+		}
+		fmt.Fprintf(w, "  %s, %s %d: %s\n", h.File, unit, h.Line, h.Reason)
 	}
 	if more := s.Held - int64(len(s.FirstHeld)); more > 0 {
 		fmt.Fprintf(w, "  and %s more\n", humanize.Comma(more))

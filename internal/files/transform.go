@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/records"
 	"github.com/deliver-logs/deliver/internal/transform"
 )
@@ -32,6 +33,7 @@ type Job struct {
 	writing sync.Mutex // lets Run return while a worker is stuck on input
 	stopped bool
 	summary Summary
+	held    capnp.Originals
 }
 
 // Run returns when all input is written or at the first error, with a summary of what was done.
@@ -40,6 +42,7 @@ func (j *Job) Run(ctx context.Context) (Summary, error) {
 	defer fail(nil)
 	j.last = make(chan struct{})
 	close(j.last)
+	j.held.W = j.Held
 
 	// A worker waits for the engine and for its turn, so there are more workers than cores.
 	var workers sync.WaitGroup
@@ -153,7 +156,7 @@ func (w *worker) transform(ctx context.Context) error {
 func (w *worker) hold(held []transform.Held) error {
 	var lines []byte
 	for _, h := range held {
-		w.job.summary.noteHeld(HeldRecord{w.name, w.chunk.Line(h.Index), h.Field, h.Reason})
+		w.job.summary.noteHeld(w.describe(h.Index, h.Field, h.Reason))
 		if w.job.Held != nil {
 			lines = append(append(lines, h.Record...), '\n')
 		}
@@ -166,14 +169,18 @@ func (w *worker) holdOversize() error {
 	summary.BytesIn += int64(len(w.chunk.Data))
 	if !w.chunk.More {
 		summary.Add(transform.Counts{Read: 1, Held: 1})
-		summary.noteHeld(HeldRecord{File: w.name, Line: w.chunk.Line(0), Reason: transform.ReasonTooLarge})
+		summary.noteHeld(w.describe(0, "", transform.ReasonTooLarge))
 	}
 	return w.saveHeld(w.chunk.Data)
 }
 
+func (w *worker) describe(record int, field, reason string) HeldRecord {
+	return HeldRecord{File: w.name, Line: w.chunk.Line(record), IsMessage: w.chunk.Capnp, Field: field, Reason: reason}
+}
+
 func (w *worker) saveHeld(lines []byte) (err error) {
 	if w.job.Held != nil {
-		_, err = w.job.Held.Write(lines)
+		_, err = w.job.held.Write(lines)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/records"
 )
@@ -18,7 +19,7 @@ var errNotJSON = unsupported("the body is not JSON records")
 // another format, which the sender must hear about. A body is JSON if it opens
 // like an object, or if any line of it is one.
 type formatCheck struct {
-	isJSON       bool
+	isKnown       bool
 	begun        bool
 	foreignLines int
 }
@@ -26,21 +27,25 @@ type formatCheck struct {
 func (f *formatCheck) add(c *records.Chunk) {
 	if !f.begun {
 		first, _, _ := bytes.Cut(c.Data, []byte("\n"))
-		f.begun, f.isJSON = true, opensObject(first)
+		f.begun, f.isKnown = true, opensObject(first)
+		if c.Capnp {
+			// Other binary formats can open as a message does, but then end before it would.
+			f.isKnown = c.Oversize || capnp.IsWhole(capnp.AppendMessage(nil, first))
+		}
 	}
-	if f.isJSON || c.Oversize {
+	if f.isKnown || c.Oversize {
 		return
 	}
 	for line := range bytes.Lines(c.Data) {
 		if line[0] == '{' && json.Valid(line) {
-			f.isJSON = true
+			f.isKnown = true
 			return
 		}
 		f.foreignLines++
 	}
 }
 
-func (f *formatCheck) ruledOut() bool { return !f.isJSON && f.foreignLines >= maxForeignLines }
+func (f *formatCheck) ruledOut() bool { return !f.isKnown && f.foreignLines >= maxForeignLines }
 
 // opensObject looks past the brace, which is also a common length byte in binary formats.
 func opensObject(record []byte) bool {

@@ -117,7 +117,7 @@ func (w *workspace) stage(r *request, input *meter) error {
 	if probe {
 		r.records, r.bytes = 0, 0
 		w.batch.Discard()
-	} else if r.bytes > 0 && !format.isJSON {
+	} else if r.bytes > 0 && !format.isKnown {
 		return errNotJSON
 	}
 	return nil

@@ -1,14 +1,17 @@
 package job
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"strings"
 	"time"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/held"
 	"github.com/deliver-logs/deliver/internal/store"
+	"github.com/deliver-logs/deliver/internal/transform"
 )
 
 // MaxListedContent is how much of a record a list shows. CopyHeld gives all of it.
@@ -36,7 +39,8 @@ type HeldRecord struct {
 
 // Held lists a job's held records, oldest first.
 func (m *Manager) Held(ctx context.Context, jobID int64, query HeldQuery) ([]HeldRecord, error) {
-	if _, err := m.store.Job(ctx, jobID); err != nil {
+	job, err := m.store.Job(ctx, jobID)
+	if err != nil {
 		return nil, err
 	}
 	limit := listLength(query.Limit)
@@ -63,7 +67,25 @@ func (m *Manager) Held(ctx context.Context, jobID int64, query HeldQuery) ([]Hel
 		}
 		list = append(list, records...)
 	}
+	if query.Content {
+		m.makeReadable(job, list)
+	}
 	return list, nil
+}
+
+// makeReadable turns Cap'n Proto messages into text.
+func (m *Manager) makeReadable(job store.Job, list []HeldRecord) {
+	ds, _ := m.cfg.Datasets.Lookup(job.Dataset) // without it, they are shown in base64
+	var lines []byte
+	for _, record := range list {
+		lines = append(append(lines, record.Record...), '\n')
+	}
+	lines = transform.Readable(ds, lines)
+	for i := range list {
+		var line []byte
+		line, lines, _ = bytes.Cut(lines, []byte{'\n'})
+		list[i].Record = string(line)
+	}
 }
 
 func (m *Manager) listObject(ctx context.Context, o store.HeldObject, wanted interval, withContent bool) (list []HeldRecord, err error) {
@@ -110,7 +132,7 @@ func (m *Manager) CopyHeld(ctx context.Context, jobID, recordID int64, w io.Writ
 	defer r.Close()
 	for i, entry := range r.Entries {
 		if objects[0].FirstID+int64(i) == recordID {
-			return r.CopyNext(w, entry, entry.Size)
+			return r.CopyNext(&capnp.Originals{W: w}, entry, entry.Size)
 		}
 		if err := r.CopyNext(io.Discard, entry, 0); err != nil {
 			return err

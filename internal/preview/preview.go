@@ -71,8 +71,11 @@ type Result struct {
 // Run transforms a batch.
 func Run(ctx context.Context, t *transform.Transformer, batch transform.Batch) (Result, error) {
 	all := []Record{}
+	readable := transform.Readable(t.Dataset(), batch.Records)
 	for line := range bytes.Lines(batch.Records) {
-		all = append(all, Record{Input: string(line[:len(line)-1]), Fate: Filtered, Output: []string{}, BytesIn: len(line)})
+		var input []byte
+		input, readable, _ = bytes.Cut(readable, newline)
+		all = append(all, Record{Input: string(input), Fate: Filtered, Output: []string{}, BytesIn: len(line)})
 	}
 	var counts transform.Counts
 	size := 0

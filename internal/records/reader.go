@@ -44,6 +44,9 @@ type Reader struct {
 	err       error  // why src has no more
 	buf       []byte // the memory behind framer.in
 
+	form         form
+	oversizeLeft int64 // of the message that is being given in pieces
+
 	framer
 }
 
@@ -64,7 +67,12 @@ func NewReader(r io.Reader, cfg Config) *Reader {
 // it returns io.EOF. When a read fails, the whole records before the failure come first.
 func (r *Reader) Next(c *Chunk) error {
 	*c = Chunk{Data: c.Data[:0], runs: c.runs[:0]}
-	err := r.collect(c)
+	r.decideForm()
+	collect := r.collect
+	if c.Capnp = r.form == messages; c.Capnp {
+		collect = r.collectMessages
+	}
+	err := collect(c)
 	c.Data = slices.Grow(c.Data, spareCapacity)
 	return err
 }

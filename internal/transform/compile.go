@@ -35,6 +35,7 @@ type Transformer struct {
 	config  Config
 	dataset *dataset.Dataset
 	plan    atomic.Pointer[plan]
+	whole   func() wholeRecord
 
 	replanning     sync.Mutex
 	earlierCrashes atomic.Int64 // those of the plans that it has replaced
@@ -68,17 +69,21 @@ func Compile(ctx context.Context, config Config) (*Transformer, error) {
 		return nil, err
 	}
 
-	t := &Transformer{config: config, dataset: ds}
+	t := newTransformer(config, ds)
 	if err := t.replan(ctx, nil); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
+func newTransformer(config Config, ds *dataset.Dataset) *Transformer {
+	return &Transformer{config: config, dataset: ds, whole: sync.OnceValue(func() wholeRecord { return newWholeRecord(ds) })}
+}
+
 // Archive returns a transformer without SQL, which passes each record as it was
-// received and holds those that are not records of the dataset.
+// received, or a Cap'n Proto message as JSON, and holds those that are not records of the dataset.
 func Archive(ds *dataset.Dataset) *Transformer {
-	t := &Transformer{dataset: ds}
+	t := newTransformer(Config{}, ds)
 	t.plan.Store(&plan{layout: decode.NewLayout(ds)})
 	return t
 }

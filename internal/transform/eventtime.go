@@ -86,14 +86,14 @@ func canBeTime(key encode.Key) bool {
 
 // noteTime reads a row's time as a record's timestamp is read.
 func (r *run) noteTime(replyRow, inputRow int) {
-	var json []byte
+	var nanos int64
+	var ok bool
 	if r.plan.time.shape == nil {
-		json = r.decoded.Raw(inputRow, r.plan.time.column)
+		nanos, ok = r.decoded.Time(inputRow, r.plan.time.column)
 	} else {
 		r.timeText = r.times.Append(r.timeText[:0], replyRow, inputRow)
-		json = r.timeText
+		nanos, ok = decode.ParseTime(bytes.Trim(r.timeText, `"`))
 	}
-	nanos, ok := decode.ParseTime(bytes.Trim(json, `"`))
 	if !ok {
 		nanos = 0
 	}

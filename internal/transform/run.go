@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/decode"
 	"github.com/deliver-logs/deliver/internal/encode"
 	"github.com/deliver-logs/deliver/internal/engine"
@@ -35,9 +36,10 @@ type Batch struct {
 // A run is the memory for transforming one batch. Runs are shared by all
 // transformers, so that memory grows with the work in hand and not with their number.
 type run struct {
-	decoder decode.Decoder
-	rows    encode.Rows
-	output  Output
+	decoder  decode.Decoder
+	rows     encode.Rows
+	output   Output
+	messages messagePrinter
 
 	times    encode.Rows
 	timeText []byte
@@ -63,7 +65,9 @@ func (t *Transformer) Run(ctx context.Context, batch Batch, emit func(*Output) e
 	r := runs.Get().(*run)
 	r.emit, r.settled, r.counted = emit, 0, 0
 	r.sampler = newSampler(batch.Seed, t.config.Options.SampleRate)
+	r.messages.reset(t.whole, batch.Records)
 	defer func() {
+		r.messages.reset(nil, nil)
 		r.rows.Release()
 		r.times.Release()
 		r.output.reset()
@@ -103,7 +107,9 @@ func (r *run) pass(ctx context.Context, batch Batch) error {
 			r.counted = r.first + r.decoded.Records
 		}
 		if r.plan.query == nil {
-			r.archive()
+			if err := r.archive(); err != nil {
+				return err
+			}
 		} else {
 			rows := engine.Batch{Rows: r.plan.engineInput(r.decoded), Now: batch.Now, Seed: seeds.Uint64()}
 			rows.Skip, _ = slices.BinarySearch(r.decoded.Sources, int32(done))
@@ -126,10 +132,14 @@ func (p *plan) engineInput(decoded *decode.Batch) arrow.RecordBatch {
 	return array.NewRecordBatch(p.query.Input, columns, int64(len(decoded.Sources)))
 }
 
-func (r *run) archive() {
+func (r *run) archive() error {
 	for row, record := range r.decoded.Sources {
-		r.print(int(record), row, 0, 1)
+		r.holdRejectedBefore(int(record))
+		if err := r.print(int(record), row, 0, 1); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func (r *run) bind(reply arrow.RecordBatch) (err error) {
@@ -189,8 +199,8 @@ func (r *run) print(record, inputRow, from, to int) error {
 	for replyRow := from; replyRow < to; replyRow++ {
 		if r.plan.shape != nil {
 			out.Data = r.rows.Append(out.Data, replyRow, inputRow)
-		} else {
-			out.Data = append(append(out.Data, r.decoded.Record(record)...), '\n')
+		} else if printed, err := r.printVerbatim(record); !printed {
+			return err
 		}
 		switch printed := len(out.Data) - size; {
 		case printed > engine.MaxRecordOutput:
@@ -216,6 +226,20 @@ func (r *run) print(record, inputRow, from, to int) error {
 	}
 	out.Counts.Passed++
 	return nil
+}
+
+// printVerbatim holds a message that has no JSON form.
+func (r *run) printVerbatim(record int) (printed bool, err error) {
+	out, line := &r.output, r.decoded.Record(record)
+	if !capnp.IsLine(line) {
+		out.Data = append(append(out.Data, line...), '\n')
+		return true, nil
+	}
+	var rejected *decode.Rejected
+	if out.Data, rejected, err = r.messages.append(out.Data, r.first+record); rejected != nil {
+		r.hold(record, rejected.Field, rejected.Reason)
+	}
+	return rejected == nil && err == nil, err
 }
 
 func (r *run) holdRejectedBefore(record int) {
