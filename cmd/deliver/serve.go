@@ -38,6 +38,8 @@ func newServeCommand() *cobra.Command {
 The admin token is $DELIVER_TOKEN. If that is not set, the first start makes
 one and stores it as admin-token in the data folder.
 
+With $DELIVER_KAFKA and $DELIVER_DATABASE it is one server of a cluster.
+
 SIGINT or SIGTERM finishes the requests in progress and delivers what is
 waiting. A second signal stops at once, which loses nothing that was acknowledged.`,
 		Example: `  deliver serve --data ./data --file-root ./out
@@ -98,6 +100,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	duration(&c.Jobs.ProbeEvery, "probe-every", job.DefaultProbeEvery, "how often a job disabled that way is tried again")
 	duration(&c.ShutdownTimeout, "shutdown-timeout", 25*time.Second, "how long a shutdown may take to drain")
 
+	registerClusterFlags(flags, &c.Cluster.Kafka)
 	f.engine.register(flags)
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
@@ -136,6 +139,9 @@ func (f *serveFlags) complete(stderr io.Writer) (err error) {
 	}
 	c.AdminToken = strings.TrimSpace(os.Getenv("DELIVER_TOKEN"))
 	c.Bucket = cmp.Or(c.Bucket, os.Getenv("DELIVER_BUCKET"))
+	if err := completeCluster(c); err != nil {
+		return err
+	}
 	c.Engine, err = f.engine.config()
 	return err
 }

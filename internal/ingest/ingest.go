@@ -45,7 +45,9 @@ var (
 
 // Config configures the handler. Zero limits are defaults.
 type Config struct {
-	Logs     *stream.Folder
+	Logs *stream.Folder
+	// Writers, if set, gives each dataset's log, and Logs only holds large bodies meanwhile.
+	Writers  func(dataset string) (stream.Writer, error)
 	Datasets *dataset.Catalog
 	// Authorize checks a request's token. The dataset is spelt as in the catalog,
 	// or as typed if it is unknown. Errors other than ErrUnauthorized and
@@ -78,6 +80,9 @@ func New(cfg Config) http.Handler {
 	cfg.MaxRequests = cmp.Or(cfg.MaxRequests, DefaultMaxRequests)
 	cfg.StallTimeout = cmp.Or(cfg.StallTimeout, DefaultStallTimeout)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	if cfg.Writers == nil {
+		cfg.Writers = func(dataset string) (stream.Writer, error) { return cfg.Logs.Log(dataset) }
+	}
 	return &handler{
 		cfg:      cfg,
 		metrics:  newMetrics(cfg.Registerer),
@@ -93,7 +98,7 @@ type request struct {
 	control *http.ResponseController
 	dataset *dataset.Dataset // nil if it is unknown
 	zone    string
-	log     *stream.DiskLog
+	log     stream.Writer
 
 	bodyRead bool
 	// What was received, and what was written to the log.
@@ -141,7 +146,7 @@ func (h *handler) check(r *request) (err error) {
 	if r.ContentLength > h.cfg.MaxBodyBytes {
 		return h.tooLarge()
 	}
-	if r.log, err = h.cfg.Logs.Log(name); err != nil {
+	if r.log, err = h.cfg.Writers(name); err != nil {
 		return err
 	}
 	return r.log.Admit()

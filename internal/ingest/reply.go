@@ -49,6 +49,10 @@ func (h *handler) explain(r *request, err error) *refusal {
 		return &refusal{http.StatusForbidden, ErrForbidden.Error()}
 	case errors.Is(err, stream.ErrTooLarge):
 		return &refusal{http.StatusRequestEntityTooLarge, err.Error() + ": send smaller batches"}
+	case errors.Is(err, stream.ErrRecordTooLarge):
+		return &refusal{http.StatusRequestEntityTooLarge, stream.ErrRecordTooLarge.Error()}
+	case errors.Is(err, stream.ErrReadOnly):
+		return &refusal{http.StatusConflict, err.Error()}
 	case errors.Is(err, stream.ErrTooManyZones):
 		return &refusal{http.StatusBadRequest, err.Error()}
 	}

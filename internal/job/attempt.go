@@ -28,6 +28,7 @@ const (
 type attempt struct {
 	*lane
 	input  stream.Log
+	logID  string // the run's, as it was loaded
 	source source
 	kind   store.RunKind
 	limits limits
@@ -94,7 +95,7 @@ func (a *attempt) load(ctx context.Context) (active bool, err error) {
 		return false, err
 	}
 	a.kind, a.cursor, a.recorded, a.stopAt = run.Kind, run.Position, recorded, run.End
-	a.source = logSource{a.input, a.job.Zone}
+	a.source, a.logID = logSource{a.input, a.job.Zone}, run.LogID
 	a.failing = a.failing || run.ErrorMessage != ""
 	a.room.halt = a.job.OnRecordError == store.OnRecordErrorHalt
 	switch run.Kind {
@@ -329,7 +330,7 @@ func (a *attempt) dropBacklog(ctx context.Context) error {
 	if records, _ := a.cursor.Pending(target); err != nil || records <= 0 {
 		return err
 	}
-	n, err := a.m.writeOff(a.key, a.cursor, a.recorded, target, discardAs(CauseMaxBacklog))
+	n, err := a.m.writeOff(a.key, a.logID, a.cursor, a.recorded, target, discardAs(CauseMaxBacklog))
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ func (a *attempt) dispatch(ctx context.Context, d *draft) (err error) {
 			return err
 		}
 	}
+	d.Fence = a.fence()
 	a.launch(d.End, func() (stream.Position, error) {
 		defer a.charge(-d.memory)
 		var result delivery

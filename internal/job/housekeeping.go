@@ -19,13 +19,13 @@ const (
 // watchStore picks up changes that this process was not told of. It is one query for all jobs.
 func (m *Manager) watchStore() {
 	for wait := pollEvery; ; {
-		if sleep(m.working, wait, nil); m.working.Err() != nil {
+		if sleep(m.working, wait, m.reloadSoon); m.working.Err() != nil {
 			return
 		}
 		wait = pollEvery
 		if err := m.Reload(m.working); err != nil {
 			m.report("reload jobs", err)
-			wait = 10 * pollEvery
+			wait = 3 * pollEvery
 		}
 	}
 }

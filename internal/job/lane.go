@@ -40,6 +40,8 @@ type lane struct {
 	cutting, sending         context.Context
 	stopCutting, stopSending context.CancelFunc
 	autoDisabled             atomic.Bool
+	backingOff               atomic.Bool
+	revision                 atomic.Int64 // the newest that delivers as job does
 	wake                     chan struct{}
 	done                     chan struct{}
 
@@ -56,7 +58,7 @@ type lane struct {
 func newLane(m *Manager, job store.Job, key store.RunKey) *lane {
 	l := &lane{
 		m: m, job: job, key: key,
-		log:     m.log.With("job", job.ID, "run", key.ID),
+		log:     m.log.With("job", job.ID, "run", key.ID, "partition", key.Partition),
 		wake:    make(chan struct{}, 1),
 		done:    make(chan struct{}),
 		backoff: upload.Backoff{Max: m.cfg.MaxRetryDelay},
@@ -64,6 +66,7 @@ func newLane(m *Manager, job store.Job, key store.RunKey) *lane {
 	l.sending, l.stopSending = context.WithCancel(m.alive)
 	l.cutting, l.stopCutting = context.WithCancel(l.sending)
 	l.autoDisabled.Store(job.State == store.JobAutoDisabled)
+	l.revision.Store(job.Revision)
 	return l
 }
 
@@ -106,6 +109,11 @@ func (l *lane) run() {
 			return
 		case errors.Is(err, errRestart):
 			continue
+		case l.overtaken(err):
+			if sleep(l.cutting, yieldTime, nil); l.m.working.Err() != nil {
+				return
+			}
+			continue
 		case errors.Is(err, transform.ErrColumnsChanged):
 			l.dropTransformer()
 		}
@@ -113,7 +121,9 @@ func (l *lane) run() {
 		l.dest = nil // opened anew, since a folder's links may be what gets mended
 		wait := l.fail(err)
 		ctx, cancel := either(l.cutting, l.m.working)
+		l.backingOff.Store(true)
 		sleep(ctx, wait, l.wake)
+		l.backingOff.Store(false)
 		cancel()
 		if l.m.working.Err() != nil {
 			return

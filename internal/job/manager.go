@@ -12,8 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -47,6 +49,10 @@ type Config struct {
 	Held         bucket.Bucket
 	Uploader     *upload.Uploader
 	Destinations conf.Options
+
+	// Owns is set if processes share the store, and says whether this one is to run a partition.
+	// Call Reassign when its answers change.
+	Owns func(dataset string, partition int32) bool
 
 	// Engine runs the jobs' SQL. NewEngine makes another, for a job that keeps crashing it.
 	Engine    *engine.Supervisor
@@ -83,6 +89,8 @@ type Manager struct {
 	// reloading makes reloads take turns, so that none applies what is older than the last one's.
 	reloading  sync.Mutex
 	generation int64
+	stale      atomic.Bool // the next reload is due whatever the generation
+	reloadSoon chan struct{}
 
 	mu     sync.Mutex
 	lanes  map[int64]map[store.RunKey]*lane // by job
@@ -97,14 +105,15 @@ func New(cfg Config) *Manager {
 	cfg.ProbeEvery = cmp.Or(cfg.ProbeEvery, DefaultProbeEvery)
 	cfg.MaxRetryDelay = cmp.Or(cfg.MaxRetryDelay, DefaultMaxRetryDelay)
 	m := &Manager{
-		cfg:       cfg,
-		store:     cfg.Store,
-		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		resources: newResources(cfg.MemoryBudget),
-		engines:   &engines{start: cfg.NewEngine, users: map[*engine.Supervisor]int{}},
-		sweepSoon: make(chan struct{}, 1),
-		lanes:     map[int64]map[store.RunKey]*lane{},
-		paused:    map[int64]pause{},
+		cfg:        cfg,
+		store:      cfg.Store,
+		log:        cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		resources:  newResources(cfg.MemoryBudget),
+		engines:    &engines{start: cfg.NewEngine, users: map[*engine.Supervisor]int{}},
+		sweepSoon:  make(chan struct{}, 1),
+		reloadSoon: make(chan struct{}, 1),
+		lanes:      map[int64]map[store.RunKey]*lane{},
+		paused:     map[int64]pause{},
 	}
 	m.observer = newObserver(m)
 	m.alive, m.abort = context.WithCancel(context.Background())
@@ -171,6 +180,9 @@ func (m *Manager) Refresh(ctx context.Context, jobID int64) error {
 func (m *Manager) Reload(ctx context.Context) error {
 	m.reloading.Lock()
 	defer m.reloading.Unlock()
+	if m.stale.Swap(false) {
+		m.generation = 0
+	}
 	generation, err := m.store.Generation(ctx)
 	if err != nil || generation == m.generation {
 		return err
@@ -235,6 +247,10 @@ func (m *Manager) apply(ctx context.Context, job store.Job, runs []store.Run) er
 	if job.State == store.JobDisabled {
 		clear(active)
 	}
+	if m.shared() {
+		maps.DeleteFunc(active, func(key store.RunKey, _ bool) bool { return !m.cfg.Owns(job.Dataset, key.Partition) })
+		m.wakeMended(runs)
+	}
 	m.setLanes(job, active)
 	return err
 }
@@ -281,6 +297,7 @@ func (m *Manager) setLanes(job store.Job, wanted map[store.RunKey]bool) {
 		switch previous := lanes[key]; {
 		case previous != nil && !previous.stopped():
 			previous.setState(job.State)
+			previous.revision.Store(job.Revision)
 		case m.working.Err() == nil && !m.paused[job.ID].covers(key):
 			lanes[key] = m.startLane(job, key, previous)
 		}
@@ -364,6 +381,9 @@ func (m *Manager) whilePaused(ctx context.Context, jobID int64, match func(store
 			return err
 		}
 	}
+	if m.shared() {
+		return m.whileOthersPause(ctx, jobID, change)
+	}
 	return change()
 }
 
@@ -371,9 +391,7 @@ func (m *Manager) whilePaused(ctx context.Context, jobID int64, match func(store
 func (m *Manager) resume(jobID int64) error {
 	err := m.Refresh(m.alive, jobID)
 	if err != nil {
-		m.reloading.Lock()
-		m.generation = 0 // so that the next poll tries again
-		m.reloading.Unlock()
+		m.stale.Store(true) // so that the next poll tries again
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

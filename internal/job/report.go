@@ -59,6 +59,8 @@ func (m *Manager) Ledger(ctx context.Context, jobID int64) (Ledger, error) {
 	if err != nil {
 		return ledger, err
 	}
+	// A message that the log has yet to see counts as one record. The ledger outlives a broker's outage.
+	ledger.Pending, _ = stream.CatchUp(ctx, log)
 	runs, err := m.store.Runs(ctx, jobID)
 	if err != nil {
 		return ledger, err

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,6 +32,9 @@ func (m *Manager) Skip(ctx context.Context, jobID int64, skip Skip) (discarded i
 	}
 	job, log, err := m.jobAndLog(ctx, jobID)
 	if err != nil {
+		return 0, err
+	}
+	if _, err := stream.CatchUp(ctx, log); err != nil {
 		return 0, err
 	}
 	runs, err := m.store.Runs(ctx, jobID)
@@ -80,7 +84,7 @@ func (m *Manager) skipPartition(ctx context.Context, job store.Job, key store.Ru
 				ordinal(s.End)-ordinal(run.Position))
 		}
 	}
-	n, err := m.writeOff(key, run.Position, recorded, target, discardAs(CauseSkipped))
+	n, err := m.writeOff(key, run.LogID, run.Position, recorded, target, discardAs(CauseSkipped))
 	if err == nil && n > 0 {
 		err = m.store.ClearFailure(key)
 	}
@@ -113,11 +117,12 @@ func discardAs(cause string) account {
 
 // writeOff moves a run from its position towards a target without delivering, and returns how many
 // records that cost. Finished slices keep their outcome. It stops before a recorded slice that the target would split.
-func (m *Manager) writeOff(key store.RunKey, at stream.Position, recorded []store.Slice, target stream.Position, enter account) (total int64, err error) {
+func (m *Manager) writeOff(key store.RunKey, logID string, at stream.Position, recorded []store.Slice, target stream.Position, enter account) (total int64, err error) {
 	settle := func(s store.Slice) error {
 		if !before(s.Start, s.End) {
 			return nil
 		}
+		s.Fence.LogID = logID
 		outcome := &store.Outcome{}
 		enter(&outcome.Ledger, ordinal(s.End)-ordinal(s.Start))
 		if _, err := m.store.SettleSlice(key, s, store.Slice{Start: s.Start, End: s.End, Outcome: outcome}); err != nil {
@@ -155,19 +160,34 @@ func (m *Manager) progress(ctx context.Context, job store.Job, key store.RunKey,
 	if err != nil || run.LogID == log.ID() || run.Kind == store.RunRedrive || !run.FinishedAt.IsZero() {
 		return run, recorded, err
 	}
+	// This fails if it is log that is out of date.
+	start, err := log.Seek(ctx, key.Partition, job.Zone, time.Time{})
+	if err != nil {
+		return run, nil, err
+	}
 	m.log.Error("the log is not the one that the job was reading; what it had not delivered is gone", "job", job.ID, "run", key.ID)
 	known := run.End // how far the old log is known to have gone
 	if run.Kind == store.RunLive && len(recorded) > 0 {
 		known = recorded[len(recorded)-1].End
 	}
-	_, err = m.writeOff(key, run.Position, recorded, known, func(l *store.Ledger, n int64) { l.Lose(CauseLogReplaced, n) })
+	switch head, err := m.store.IndexHead(ctx, store.IndexKey{LogID: run.LogID, Partition: key.Partition}, job.Zone); {
+	case err == nil && run.Kind == store.RunLive:
+		known = head.Position
+	case err != nil && !errors.Is(err, store.ErrNotFound):
+		return run, nil, err
+	}
+	_, err = m.writeOff(key, run.LogID, run.Position, recorded, known, func(l *store.Ledger, n int64) { l.Lose(CauseLogReplaced, n) })
 	if err != nil {
 		return run, nil, err
 	}
 	if run.Kind == store.RunReplay {
 		err = m.store.FinishRun(key)
-	} else if run.Position, err = log.Seek(ctx, key.Partition, job.Zone, time.Time{}); err == nil {
-		err = m.store.MoveToLog(key, log.ID(), run.Position)
+	} else {
+		// What the new log has already lost must show as a gap.
+		if m.shared() {
+			start = stream.Position{Partition: key.Partition}
+		}
+		err = m.store.MoveToLog(key, log.ID(), start)
 	}
 	if err != nil {
 		return run, nil, err

@@ -53,6 +53,9 @@ var newline = []byte{'\n'}
 
 // watermark is a time before which nothing more will arrive.
 func watermark(ctx context.Context, log stream.Log, zone string) (time.Time, error) {
+	if _, err := stream.CatchUp(ctx, log); err != nil {
+		return time.Time{}, err
+	}
 	marks := make([]time.Time, log.Partitions())
 	for partition := range marks {
 		var err error

@@ -35,6 +35,9 @@ func (s *service) answerReady(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 	defer cancel()
 	part, err := "log", s.logs.Ready()
+	if err == nil && s.kafka != nil {
+		err = s.kafka.Ready()
+	}
 	if err == nil {
 		part, err = "store", s.store.Ping(ctx)
 	}

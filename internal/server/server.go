@@ -24,6 +24,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/held"
 	"github.com/deliver-logs/deliver/internal/ingest"
 	"github.com/deliver-logs/deliver/internal/job"
+	"github.com/deliver-logs/deliver/internal/kafkalog"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
 	"github.com/deliver-logs/deliver/internal/upload"
@@ -47,7 +48,8 @@ type Config struct {
 	// Prepare, if set, may call the API as the admin before any job runs or any request is served.
 	Prepare func(context.Context, *client.Client) error
 
-	HTTP HTTPConfig
+	HTTP    HTTPConfig
+	Cluster ClusterConfig
 	// Of these, set only the limits. Run connects the parts.
 	Engine engine.Config
 	Log    stream.Config
@@ -60,10 +62,13 @@ type Config struct {
 type service struct {
 	Config
 	metrics *prometheus.Registry
-	logs    *stream.Folder
-	bucket  bucket.Bucket
-	store   *store.Store
-	jobs    *job.Manager
+	// In a cluster, logs only holds large requests on their way to kafka.
+	logs     *stream.Folder
+	kafka    *kafkalog.Cluster
+	uploader *upload.Uploader
+	bucket   bucket.Bucket
+	store    *store.Store
+	jobs     *job.Manager
 
 	engines engines
 	closers []func() error
@@ -134,10 +139,13 @@ func (s *service) openData(ctx context.Context) (err error) {
 	if s.bucket, err = bucket.Open(cmp.Or(s.Bucket, filepath.Join(s.DataDir, "bucket"))); err != nil {
 		return fmt.Errorf("open the bucket: %w", err)
 	}
-	if s.store, err = store.Open(ctx, store.Config{Dir: s.DataDir, Bucket: s.bucket}); err != nil {
+	if s.store, err = store.Open(ctx, store.Config{Dir: s.DataDir, Database: s.Cluster.Database, Bucket: s.bucket}); err != nil {
 		return err
 	}
 	s.onClose(s.store.Close)
+	if s.Cluster.Database != "" {
+		return s.openKafka(ctx)
+	}
 	return nil
 }
 
@@ -145,14 +153,20 @@ func (s *service) destinations() conf.Options {
 	return conf.Options{FileRoot: s.FileRoot, TLSDir: s.DestinationCerts}
 }
 
-func (s *service) log(dataset string) (stream.Log, error) { return s.logs.Log(dataset) }
+func (s *service) log(dataset string) (stream.Log, error) {
+	if s.kafka != nil {
+		return s.kafka.Log(dataset)
+	}
+	return s.logs.Log(dataset)
+}
 
 func (s *service) newJobs() *job.Manager {
 	s.Upload.Logger, s.Upload.Registerer = s.Logger, s.metrics
 	cfg := s.Jobs
 	cfg.Store, cfg.Held, cfg.Datasets = s.store, held.WithinRoom(s.bucket, s.logs.CheckRoom), s.Datasets
 	cfg.Logs = s.log
-	cfg.Uploader, cfg.Destinations = upload.New(s.Upload), s.destinations()
+	s.uploader = upload.New(s.Upload)
+	cfg.Uploader, cfg.Destinations = s.uploader, s.destinations()
 	cfg.Engine = s.engines.forJobs
 	cfg.NewEngine = func() *engine.Supervisor { return s.newEngine("isolated") }
 	cfg.Logger, cfg.Registerer = s.Logger, s.metrics
@@ -180,7 +194,11 @@ func (s *service) start(ctx context.Context, handler *api.API) error {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		s.logs.Run(upkeep)
+		if s.kafka != nil {
+			s.followCluster(upkeep, handler)
+		} else {
+			s.logs.Run(upkeep)
+		}
 	}()
 	s.onClose(func() error { stop(); <-stopped; return nil })
 	return nil

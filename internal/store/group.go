@@ -29,6 +29,9 @@ type groupedWrite struct {
 // callers. fn may run twice, since it is tried alone if anything in its group fails. There is no
 // context, because a caller that left early would not know whether its change was made.
 func (s *Store) writeGrouped(fn func(*groupTx) error) error {
+	if s.shared {
+		return s.writeAlone(fn)
+	}
 	w := &groupedWrite{fn: fn, done: make(chan error, 1)}
 	g := &s.group
 	g.mu.Lock()
@@ -95,6 +98,8 @@ type groupTx struct {
 	ctx            context.Context
 	tx             *sql.Tx
 	kept, prepared map[string]*sql.Stmt // the database's statements, and the transaction's
+	// shared is set on PostgreSQL, where others write meanwhile, and the driver keeps statements.
+	shared bool
 }
 
 func (g *groupTx) prepare(statement string) (*sql.Stmt, error) {
@@ -114,6 +119,9 @@ func (g *groupTx) prepare(statement string) (*sql.Stmt, error) {
 
 // QueryContext makes a groupTx a querier.
 func (g *groupTx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if g.shared {
+		return g.tx.QueryContext(g.ctx, query, args...)
+	}
 	stmt, err := g.prepare(query)
 	if err != nil {
 		return nil, err
@@ -122,6 +130,10 @@ func (g *groupTx) QueryContext(ctx context.Context, query string, args ...any) (
 }
 
 func (g *groupTx) exec(statement string, args ...any) error {
+	if g.shared {
+		_, err := g.tx.ExecContext(g.ctx, statement, args...)
+		return err
+	}
 	stmt, err := g.prepare(statement)
 	if err != nil {
 		return err

@@ -151,6 +151,13 @@ func (g *groupTx) activeRedrives(jobID int64) ([]Run, error) {
 func (s *Store) StartRedrive(jobID int64, logID string) (ids []int64, err error) {
 	err = s.writeGrouped(func(g *groupTx) error {
 		ids = nil
+		// The generation's row is locked before any job's, as in a change of settings.
+		if _, err := nextID(g.ctx, g.tx, "generation"); err != nil {
+			return err
+		}
+		if _, err := g.lockJob(jobID); err != nil {
+			return err
+		}
 		shares, err := g.heldShares(jobID, false)
 		if err != nil {
 			return err
@@ -204,6 +211,9 @@ func (r *lockedRun) commitRedriven(slice Slice) (RunKey, error) {
 func (s *Store) DeleteHeld(jobID int64) (deleted int64, err error) {
 	err = s.writeGrouped(func(g *groupTx) error {
 		deleted = 0
+		if _, err := g.lockJob(jobID); err != nil {
+			return err
+		}
 		shares, err := g.heldShares(jobID, true)
 		if err != nil {
 			return err

@@ -5,7 +5,10 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -50,7 +53,11 @@ func (g *groupTx) insertReceipt(jobID int64, receipt *Receipt) error {
 		return err
 	}
 	// The counter, not MAX(id), so that an id is not used again once its receipt has expired.
-	id, err := queryOne(g.ctx, g, scanInt, advanceCounter, "receipt")
+	counter := "receipt"
+	if g.shared {
+		counter = fmt.Sprint("receipt ", jobID) // one row for all would make every commit wait for it
+	}
+	id, err := queryOne(g.ctx, g, scanInt, advanceCounter, counter)
 	if err != nil {
 		return err
 	}
@@ -122,7 +129,8 @@ func minuteOf(t time.Time) int64 { return t.Unix() / 60 }
 // AddHealth adds counters to the minute of their Time, for those of the jobs that still exist.
 func (s *Store) AddHealth(byJob map[int64]Health) error {
 	return s.writeGrouped(func(g *groupTx) error {
-		for jobID, h := range byJob {
+		for _, jobID := range slices.Sorted(maps.Keys(byJob)) { // every process locks in one order
+			h := byJob[jobID]
 			if _, err := queryOne(g.ctx, g, scanInt, `SELECT id FROM jobs WHERE id = $1`, jobID); errors.Is(err, ErrNotFound) {
 				continue
 			}
@@ -151,6 +159,11 @@ func (s *Store) Health(ctx context.Context, jobID int64, since time.Time, step t
 // from before coarse into hours.
 func (s *Store) PruneHistory(jobID int64, expiry, coarse time.Time) error {
 	return s.writeGrouped(func(g *groupTx) error {
+		if _, err := g.lockJob(jobID); errors.Is(err, ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 		// Ids follow time, so this reads only the receipts that it deletes.
 		err := g.exec(`
 			DELETE FROM receipts WHERE job_id = $1 AND id < COALESCE(

@@ -11,16 +11,16 @@ import (
 // write runs fn in a transaction, and commits it if fn returns nil.
 // There is one write connection, so fn must not call write again.
 func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
-	return transact(ctx, s.writer, fn)
+	return transact(ctx, s.writer, nil, fn)
 }
 
 // read runs fn on one snapshot. A single query can use s.readers directly.
 func (s *Store) read(ctx context.Context, fn func(*sql.Tx) error) error {
-	return transact(ctx, s.readers, fn)
+	return transact(ctx, s.readers, &sql.TxOptions{Isolation: sql.LevelRepeatableRead}, fn)
 }
 
-func transact(ctx context.Context, db *sql.DB, fn func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, nil)
+func transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, fn func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, options)
 	if err != nil {
 		return fmt.Errorf("begin transaction: %w", err)
 	}

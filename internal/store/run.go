@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/stream"
@@ -179,7 +180,12 @@ func (g *groupTx) insertRun(run Run) error {
 
 // FinishRun ends a replay or a redrive where it stands.
 func (s *Store) FinishRun(key RunKey) error {
-	return s.writeGrouped(func(g *groupTx) error { return g.finishRun(key) })
+	return s.writeGrouped(func(g *groupTx) error {
+		if _, err := g.lockJob(key.JobID); err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		return g.finishRun(key)
+	})
 }
 
 func (g *groupTx) finishRun(key RunKey) error {
@@ -189,14 +195,14 @@ func (g *groupTx) finishRun(key RunKey) error {
 	return g.exec(`UPDATE runs SET finished_at = $4, `+noError+whereRun+`AND finished_at = 0`, key.args(nanos(time.Now()))...)
 }
 
-// MoveToLog puts a run at a position in another log. The run must have no slices left.
+// MoveToLog puts a run at a position in another log, unless it is in that log already. The run must have no slices left.
 func (s *Store) MoveToLog(key RunKey, logID string, at stream.Position) error {
 	scope, err := json.Marshal(Scope{LogID: logID})
 	if err != nil {
 		return err
 	}
 	return s.writeGrouped(func(g *groupTx) error {
-		return g.exec(`UPDATE runs SET scope = $4, at_offset = $5, at_index = $6, at_records = $7, at_bytes = $8`+whereRun,
+		return g.exec(`UPDATE runs SET scope = $4, at_offset = $5, at_index = $6, at_records = $7, at_bytes = $8`+whereRun+`AND scope <> $4`,
 			key.args(string(scope), at.Offset, at.Index, at.Records, at.Bytes)...)
 	})
 }
@@ -209,7 +215,7 @@ func (s *Store) ReportFailure(key RunKey, message string) (since time.Time, err 
 		n, err := queryOne(g.ctx, g, scanInt, `
 			UPDATE runs SET last_error = $4, error_message = $5,
 			                failing_since = CASE WHEN failing_since = 0 THEN $4 ELSE failing_since END`+
-			whereRun+`RETURNING failing_since`, key.args(nanos(time.Now()), message)...)
+			whereRun+`RETURNING failing_since`, key.args(nanos(time.Now()), strings.ToValidUTF8(message, "?"))...)
 		since = time.Unix(0, n)
 		return err
 	})

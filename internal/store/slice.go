@@ -24,6 +24,7 @@ type Slice struct {
 	// Recipe is set while the slice may have reached its destination, and Outcome once it is finished.
 	Recipe  *Recipe  `json:"recipe,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
+	Fence   Fence    `json:"-"`
 
 	token int64 // changes with every write; 0 for a slice that is not stored
 }
@@ -99,7 +100,7 @@ func (s *Store) RecordSlice(key RunKey, slice *Slice) error {
 	recorded := *slice
 	recorded.token = newToken()
 	err := s.writeGrouped(func(g *groupTx) error {
-		run, err := g.lockRun(key)
+		run, err := g.lockRunFor(key, *slice)
 		if err != nil {
 			return err
 		}
@@ -122,7 +123,7 @@ func (s *Store) RecordSlice(key RunKey, slice *Slice) error {
 // next in order, and returns the run's position. All of it is one synced transaction.
 func (s *Store) SettleSlice(key RunKey, slice Slice, finished ...Slice) (at stream.Position, err error) {
 	err = s.writeGrouped(func(g *groupTx) error {
-		run, err := g.lockRun(key)
+		run, err := g.lockRunFor(key, slice)
 		if err != nil {
 			return err
 		}

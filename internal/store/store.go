@@ -35,15 +35,18 @@ var ErrNotFound = errors.New("not found")
 type Config struct {
 	// Dir holds the database and the disk cache of SQL text. It is created if needed.
 	Dir string
+	// Database, if set, is the URL of a PostgreSQL database to use instead, which processes may share.
+	Database string
 	// Bucket holds SQL text. Only transformers need it.
 	Bucket bucket.Bucket
 }
 
-// Store is safe for concurrent use. Writes take turns on one connection, and each is synced
-// to disk before it returns. Reads run beside them.
+// Store is safe for concurrent use. Each write is synced to disk before it returns. On SQLite
+// they take turns on one connection, and reads run beside them.
 type Store struct {
 	writer  *sql.DB
 	readers *sql.DB
+	shared  bool // the database is PostgreSQL
 	texts   *sqlTexts
 	group   groupCommit
 	// changing is held for the whole of a Change.
@@ -56,6 +59,13 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	texts, err := newSQLTexts(cfg.Bucket, filepath.Join(cfg.Dir, "cache", "sql"))
 	if err != nil {
 		return nil, err
+	}
+	s := &Store{texts: texts, changing: semaphore.NewWeighted(1)}
+	if cfg.Database != "" {
+		if err := s.openPostgres(ctx, cfg.Database); err != nil {
+			return nil, err
+		}
+		return s, nil
 	}
 	path, err := filepath.Abs(filepath.Join(cfg.Dir, "deliver.db"))
 	if err != nil {
@@ -70,7 +80,6 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 		return nil, fmt.Errorf("open database: %w", err)
 	}
 
-	s := &Store{texts: texts, changing: semaphore.NewWeighted(1)}
 	s.writer, err = openPool(path, 1, url.Values{
 		"_txlock": {"immediate"},
 		"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
@@ -82,7 +91,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.writer.Close())
 	}
-	if err := migrate(ctx, s.writer); err != nil {
+	if err := migrate(ctx, goose.DialectSQLite3, s.writer); err != nil {
 		return nil, errors.Join(fmt.Errorf("open database %s: %w", path, err), s.Close())
 	}
 	return s, nil
@@ -100,12 +109,12 @@ func openPool(path string, size int, options url.Values) (*sql.DB, error) {
 	return db, nil
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
+func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files)
+	provider, err := goose.NewProvider(dialect, db, files)
 	if err != nil {
 		return err
 	}

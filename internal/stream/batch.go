@@ -16,7 +16,7 @@ const BatchMemory = 6 << 20
 // tell. The zero value is ready for Begin, and one Batch can serve many
 // requests in turn.
 type Batch struct {
-	log     *DiskLog
+	log     Writer
 	zone    string
 	headers []header
 	frames  []byte // the frames that are not in the spool; their headers are blank
@@ -24,7 +24,7 @@ type Batch struct {
 }
 
 // Begin starts a request for a zone of l, or for no zone.
-func (b *Batch) Begin(l *DiskLog, zone string) error {
+func (b *Batch) Begin(l Writer, zone string) error {
 	b.Discard()
 	if len(zone) > MaxZoneLength {
 		return fmt.Errorf("a zone has at most %d bytes", MaxZoneLength)
@@ -58,7 +58,7 @@ func (b *Batch) Add(c *records.Chunk) error {
 
 func (b *Batch) spill() (err error) {
 	if b.spool == nil {
-		if b.spool, err = b.log.folder.NewSpool(); err != nil {
+		if b.spool, err = b.log.NewSpool(); err != nil {
 			return err
 		}
 	}
@@ -74,6 +74,14 @@ func (b *Batch) Write() (Commit, error) {
 	if len(b.headers) == 0 {
 		return Commit{}, nil
 	}
+	return b.log.Write(b)
+}
+
+// NewSpool implements Writer.
+func (l *DiskLog) NewSpool() (*Spool, error) { return l.folder.NewSpool() }
+
+// Write implements Writer.
+func (l *DiskLog) Write(b *Batch) (Commit, error) {
 	b.headers[len(b.headers)-1].flags |= flagLast
 	size := int64(len(b.frames))
 	if b.spool != nil {
@@ -82,18 +90,18 @@ func (b *Batch) Write() (Commit, error) {
 		}
 		size = b.spool.size
 	}
-	folder := b.log.folder
+	folder := l.folder
 	claim := room{log: size, disk: size}
 	if err := folder.claim(claim); err != nil {
 		return Commit{}, err
 	}
 	defer folder.release(claim)
-	commit, err := b.log.write(b)
+	commit, err := l.write(b)
 	return commit, asFull(err)
 }
 
 // writeTo copies the frames, whose headers are now complete, to the file of the segment at base.
-func (b *Batch) writeTo(f file, base int64) error {
+func (b *Batch) writeTo(f file, base int64, seed uint32) error {
 	start := b.headers[0].offset
 	for headers := b.headers; len(headers) > 0; {
 		from, n := headers[0].offset, len(headers)
@@ -106,7 +114,7 @@ func (b *Batch) writeTo(f file, base int64) error {
 			}
 		}
 		for i := range headers[:n] {
-			headers[i].put(b.frames[headers[i].offset-from:], b.log.seed)
+			headers[i].put(b.frames[headers[i].offset-from:], seed)
 		}
 		if _, err := f.WriteAt(b.frames, from-base); err != nil {
 			return err

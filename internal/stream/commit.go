@@ -34,11 +34,15 @@ func (g *group) finish(err error) {
 type Commit struct {
 	log   *DiskLog
 	group *group
+	wait  func() error // for a log that is not on this disk
 }
 
 // Wait returns nil once the request is synced and visible to readers. Requests
 // that wait together share one sync.
 func (c Commit) Wait() error {
+	if c.wait != nil {
+		return c.wait()
+	}
 	if c.group == nil {
 		return nil
 	}
@@ -71,7 +75,7 @@ func (l *DiskLog) write(b *Batch) (Commit, error) {
 		return Commit{}, err
 	}
 	s := l.last()
-	err := b.writeTo(l.active, s.base)
+	err := b.writeTo(l.active, s.base, l.seed)
 	if err != nil {
 		if err := l.active.Truncate(l.tail - s.base); err != nil {
 			l.stop(err)
@@ -90,7 +94,7 @@ func (l *DiskLog) write(b *Batch) (Commit, error) {
 	l.tail = last.end()
 	l.resize(s, l.tail-s.base)
 	s.first.CompareAndSwap(0, last.arrival)
-	return Commit{l, l.group}, nil
+	return Commit{log: l, group: l.group}, nil
 }
 
 // stamp gives a request's headers their place in the log. It needs writeMu.

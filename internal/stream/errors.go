@@ -8,12 +8,15 @@ import (
 
 // Errors that callers act on.
 var (
-	ErrLocked       = errors.New("another server has it open")
-	ErrClosed       = errors.New("the log is closed")
-	ErrStopped      = errors.New("the log is stopped after a disk error")
-	ErrTooLarge     = errors.New("the request is larger than the whole log may be")
-	ErrDiskLow      = errors.New("the data disk is nearly full: free some space, delete held records, or skip")
-	ErrTooManyZones = fmt.Errorf("a dataset can have at most %d zones", MaxZones)
+	ErrLocked         = errors.New("another server has it open")
+	ErrClosed         = errors.New("the log is closed")
+	ErrStopped        = errors.New("the log is stopped after a disk error")
+	ErrTooLarge       = errors.New("the request is larger than the whole log may be")
+	ErrDiskLow        = errors.New("the data disk is nearly full: free some space, delete held records, or skip")
+	ErrRecordTooLarge = fmt.Errorf("a record is over %d MiB, or over what the brokers take", MaxMessageSize>>20)
+	ErrReadOnly       = errors.New("this dataset is read from a topic that others fill: send its records there")
+	ErrBehind         = errors.New("the cluster is catching up with Kafka; try again")
+	ErrTooManyZones   = fmt.Errorf("a dataset can have at most %d zones", MaxZones)
 )
 
 // FullError refuses a write for lack of space.

@@ -29,7 +29,7 @@ type Log interface {
 	// Head returns the position after the last synced request, and a
 	// watermark: every frame at or after the head will have an arrival time at
 	// or after it. So all that arrived before the watermark lies before the
-	// head. It touches no file.
+	// head.
 	Head(ctx context.Context, partition int32, zone string) (head Position, watermark time.Time, err error)
 
 	// Seek returns the position before the first kept frame that arrived at or
@@ -94,6 +94,7 @@ type Frame struct {
 	Arrival  time.Time // never decreases along a partition
 	Count    int       // records
 	Size     int       // uncompressed bytes
+	Stored   int       // bytes in a broker; 0 on disk
 	Version  uint8
 	Encoding Encoding
 	Codec    Codec
@@ -128,6 +129,8 @@ const (
 	Retention Cause = "retention"
 	// Damage is a failed checksum, or a file cut short or missing.
 	Damage Cause = "damage"
+	// KafkaRetention is a broker's deletion, which heeds no claim.
+	KafkaRetention Cause = "kafka_retention"
 )
 
 // Gap is a range of the log that can no longer be read.

@@ -12,6 +12,7 @@ import (
 // A limiter shares the slots of one destination among jobs.
 type limiter struct {
 	name string
+	most int // for all processes together
 	// wanted is when a job last asked for it. The Uploader's lock guards it.
 	wanted time.Time
 
@@ -33,7 +34,14 @@ type queue struct {
 }
 
 func newLimiter(name string, most int) *limiter {
-	return &limiter{name: name, window: newWindow(most), held: map[int64]int{}}
+	return &limiter{name: name, most: most, window: newWindow(most), held: map[int64]int{}}
+}
+
+func (l *limiter) share(peers int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.window.most = max(l.most/peers, 1)
+	l.window.limit = min(l.window.limit, l.window.most)
 }
 
 func (l *limiter) acquire(ctx context.Context, job int64) error {

@@ -42,16 +42,27 @@ type Uploader struct {
 	mu       sync.Mutex
 	limiters map[string]*limiter // by Info.Identity
 	pruned   time.Time
+	peers    int
 }
 
 // New returns an Uploader, and registers its metrics.
 func New(cfg Config) *Uploader {
-	u := &Uploader{maxConcurrency: cfg.MaxConcurrency, log: cfg.Logger, limiters: map[string]*limiter{}}
+	u := &Uploader{maxConcurrency: cfg.MaxConcurrency, log: cfg.Logger, limiters: map[string]*limiter{}, peers: 1}
 	if u.log == nil {
 		u.log = slog.New(slog.DiscardHandler)
 	}
 	u.metrics = newMetrics(cfg.Registerer, u)
 	return u
+}
+
+// SetPeers divides every destination's limit among so many processes. Each may always have one request.
+func (u *Uploader) SetPeers(n int) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.peers = max(n, 1)
+	for _, l := range u.limiters {
+		l.share(u.peers)
+	}
 }
 
 // A Slot is the right to have one request in flight to a destination. It is for one goroutine.
@@ -101,6 +112,7 @@ func (u *Uploader) limiterFor(info destination.Info) *limiter {
 			most = min(most, u.maxConcurrency)
 		}
 		l = newLimiter(info.Name, most)
+		l.share(u.peers)
 		u.limiters[info.Identity] = l
 	}
 	l.wanted = now

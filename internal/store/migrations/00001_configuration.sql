@@ -48,6 +48,7 @@ CREATE TABLE jobs (
     state            TEXT NOT NULL,
     state_since      BIGINT NOT NULL,
     first_enabled_at BIGINT NOT NULL, -- 0: never
+    paused_until     BIGINT NOT NULL DEFAULT 0, -- while an operator changes its runs from another process
     created_at       BIGINT NOT NULL
 );
 CREATE INDEX jobs_by_transformer ON jobs (transformer_id);

@@ -118,3 +118,49 @@ CREATE TABLE health (
     bytes_sent        BIGINT NOT NULL,
     PRIMARY KEY (job_id, minute)
 );
+
+-- The rest is the index of logs in Kafka, and stays empty on a single server. Zones are in hexadecimal.
+
+CREATE TABLE logs (
+    id           TEXT PRIMARY KEY, -- the topic's
+    dataset      TEXT NOT NULL,
+    topic        TEXT NOT NULL,
+    records_path TEXT NOT NULL, -- fixed, since a message must always give the same records
+    retired      BIGINT NOT NULL -- 1 once another has taken its place
+);
+
+CREATE TABLE log_heads (
+    log_id       TEXT NOT NULL REFERENCES logs (id),
+    partition_id BIGINT NOT NULL,
+    next_offset  BIGINT NOT NULL,
+    watermark    BIGINT NOT NULL, -- no later frame arrives before it
+    PRIMARY KEY (log_id, partition_id)
+);
+
+CREATE TABLE log_totals (
+    log_id       TEXT NOT NULL,
+    partition_id BIGINT NOT NULL,
+    zone         TEXT NOT NULL, -- empty for the whole log
+    records      BIGINT NOT NULL,
+    bytes        BIGINT NOT NULL,
+    PRIMARY KEY (log_id, partition_id, zone)
+);
+
+-- A frame has a row for the whole log, and one for its zone if it has any.
+CREATE TABLE log_frames (
+    log_id         TEXT NOT NULL,
+    partition_id   BIGINT NOT NULL,
+    zone           TEXT NOT NULL,
+    start_offset   BIGINT NOT NULL,
+    next_offset    BIGINT NOT NULL,
+    arrival        BIGINT NOT NULL,
+    records_before BIGINT NOT NULL,
+    bytes_before   BIGINT NOT NULL,
+    records        BIGINT NOT NULL,
+    bytes          BIGINT NOT NULL,
+    stored         BIGINT NOT NULL,
+    encoding       BIGINT NOT NULL, -- 0: deleted before it was read
+    oversize       BIGINT NOT NULL, -- 0 or 1
+    PRIMARY KEY (log_id, partition_id, zone, start_offset)
+);
+CREATE INDEX log_frames_by_arrival ON log_frames (log_id, partition_id, zone, arrival, start_offset);
