@@ -3,6 +3,7 @@ package destination
 import (
 	"bytes"
 	"hash/crc32"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -48,11 +49,14 @@ var (
 		d, _ := zstd.NewReader(nil)
 		return d
 	})
-	scratches = sync.Pool{New: func() any { return new([]byte) }}
+	// plainMemory has released buffers, by the power of two that is their size. Plain rows are so
+	// many bytes that fresh pages for them would cost half as much as compressing them.
+	plainMemory [bits.UintSize]sync.Pool
+	scratches   = sync.Pool{New: func() any { return new([]byte) }}
 )
 
-// NewBlock encodes text, the same way every time. The block has memory of its own, and of its exact
-// size, as it may wait long for a destination.
+// NewBlock encodes text, the same way every time. The block has memory of its own, and if it is
+// compressed no more than it needs, as it may wait long for a destination.
 func NewBlock(encoding Encoding, text []byte, rows int) Block {
 	b := Block{Encoding: encoding, Rows: rows}
 	scratch := scratches.Get().(*[]byte)
@@ -63,7 +67,12 @@ func NewBlock(encoding Encoding, text []byte, rows int) Block {
 		*scratch, b.Deflate = b.Deflate, bytes.Clone(b.Deflate)
 		return b
 	case Plain:
-		b.Data = bytes.Clone(text)
+		class := bits.Len(uint(len(text)))
+		if spare, ok := plainMemory[class].Get().(*[]byte); ok {
+			b.Data = append((*spare)[:0], text...)
+		} else {
+			b.Data = append(make([]byte, 0, 1<<class), text...)
+		}
 	case Zstd:
 		*scratch = zstdEncoder().EncodeAll(text, (*scratch)[:0])
 		b.Data = bytes.Clone(*scratch)
@@ -77,6 +86,15 @@ func NewBlock(encoding Encoding, text []byte, rows int) Block {
 	}
 	b.Size, b.CRC = len(text), crc32.ChecksumIEEE(text)
 	return b
+}
+
+// Release lets a Plain block's memory be used again; no copy of the block may be read afterwards.
+// A transport never has that memory, only a compressed copy.
+func (b *Block) Release() {
+	if data := b.Data; b.Encoding == Plain && data != nil {
+		plainMemory[bits.Len(uint(len(data)))].Put(&data)
+		b.Data = nil
+	}
 }
 
 // Memory is the number of bytes that the block keeps.

@@ -55,13 +55,25 @@ func Mask(conf string) string {
 // path that looks like a token.
 func Name(u *url.URL) string {
 	elements := strings.Split(u.Path, "/")
-	for i, element := range elements {
+	for i, element := range elements[:len(elements)-namesAtEnd(u)] {
 		collectorCode := u.Scheme == "sumo" && element != "" && !slices.Contains([]string{"receiver", "v1", "http"}, element)
-		if collectorCode || strings.HasPrefix(u.Scheme, "http") && looksLikeToken(element) {
+		if collectorCode || looksLikeToken(element) {
 			elements[i] = Redacted
 		}
 	}
 	return u.Scheme + "://" + u.Host + strings.Join(elements, "/")
+}
+
+// namesAtEnd counts the last elements of the path that name a folder, table or index, and so are no secret.
+func namesAtEnd(u *url.URL) int {
+	switch u.Scheme {
+	case "file", "s3", "r2", "gs", "azure", "clickhouse":
+		return strings.Count(u.Path, "/")
+	case "elasticsearch", "opensearch":
+		index := strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/_bulk")
+		return strings.Count(u.Path[max(strings.LastIndexByte(index, '/'), 0):], "/")
+	}
+	return 0
 }
 
 func looksLikeToken(element string) bool {

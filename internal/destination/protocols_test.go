@@ -13,8 +13,11 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/klauspost/compress/snappy"
 	otlp "go.opentelemetry.io/proto/otlp/logs/v1"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 func httpTarget(t *testing.T) target {
@@ -205,33 +208,46 @@ func bulkTarget(scheme string) func(*testing.T) target {
 
 var lokiUnsure = []int{http.StatusBadRequest, http.StatusTooManyRequests}
 
+// fields returns the values of one field of a protobuf message that has only strings and messages.
+func (f *fake) fields(message []byte, want protowire.Number) (values [][]byte) {
+	for len(message) > 0 {
+		number, kind, n := protowire.ConsumeField(message)
+		if n < 0 || kind != protowire.BytesType {
+			f.Error("the body is not valid protobuf")
+			break
+		}
+		if value, _ := protowire.ConsumeBytes(message[1:]); number == want {
+			values = append(values, value)
+		}
+		message = message[n:]
+	}
+	return values
+}
+
 func lokiTarget(t *testing.T) target {
 	newest := map[string]int64{}
 	return protocol(func(f *fake, w http.ResponseWriter, r *http.Request, body []byte) {
-		f.requireRequest(r, "/loki/api/v1/push", "X-Scope-OrgID", secret, "Content-Type", "application/json")
+		f.requireRequest(r, "/loki/api/v1/push", "X-Scope-OrgID", secret, "Content-Type", "application/x-protobuf")
+		body, err := snappy.Decode(nil, body)
+		f.require(err == nil, "the body is not Snappy: %v", err)
 		f.requireAtMost("bytes", len(body), 4_000_000)
-		var push struct {
-			Streams []struct {
-				Stream map[string]string
-				Values [][2]string
-			}
-		}
-		f.decode(body, &push)
 		status := http.StatusNoContent
-		for _, s := range push.Streams {
-			labels := fmt.Sprint(s.Stream)
-			f.require(len(s.Stream) <= 15 && s.Stream["env"] == `a"b` && s.Stream["dataset"] == "http_requests", "got %s", labels)
-			for _, value := range s.Values {
-				nanos, _ := strconv.ParseInt(value[0], 10, 64)
-				newest[labels] = max(newest[labels], nanos)
-				f.requireAtMost("a line's bytes", len(value[1]), 256_000)
-				f.require(newest[labels]-nanos <= int64(time.Hour), "an entry is too far behind in %s", labels)
-				switch e := (event{value[1] + "\n", time.Unix(0, nanos)}); {
+		for _, stream := range f.fields(body, 1) {
+			labels := string(f.fields(stream, 1)[0])
+			f.require(strings.HasPrefix(labels, `{dataset="http_requests", env="a\"b", `), "got %s", labels)
+			for _, entry := range f.fields(stream, 2) {
+				var at timestamppb.Timestamp
+				f.require(proto.Unmarshal(f.fields(entry, 1)[0], &at) == nil && at.IsValid(), "got the time %v", &at)
+				e := event{string(f.fields(entry, 2)[0]) + "\n", at.AsTime()}
+				newest[labels] = max(newest[labels], e.time.UnixNano())
+				f.requireAtMost("a line's bytes", len(e.row)-1, 256_000)
+				f.require(newest[labels]-e.time.UnixNano() <= int64(time.Hour), "an entry is too far behind in %s", labels)
+				switch {
 				case f.isBad(e):
 					status = max(status, http.StatusBadRequest)
 				case f.isBusy(e):
 					status = http.StatusTooManyRequests
-				case f.first(labels + value[0] + value[1]):
+				case f.first(fmt.Sprint(labels, e.time, e.row)):
 					f.events = append(f.events, e)
 				}
 			}

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -205,7 +206,7 @@ func reply(status int, s3Code string) fault {
 	}
 }
 
-var rowNumber = regexp.MustCompile(`"n\\?":\\?"(\d{6})`)
+var rowNumber = regexp.MustCompile(`"n":"(\d{6})`)
 
 // rowsIn finds the rows' numbers in a request of any protocol.
 func rowsIn(body []byte) (rows []int) {
@@ -216,7 +217,11 @@ func rowsIn(body []byte) (rows []int) {
 		}
 		return rows
 	}
-	lines, _ := destinationtest.Read(body)
+	lines, err := destinationtest.Read(body)
+	if err != nil {
+		text, _ := snappy.Decode(nil, body)
+		lines = []string{string(text)}
+	}
 	for _, found := range rowNumber.FindAllStringSubmatch(strings.Join(lines, ""), -1) {
 		n, _ := strconv.Atoi(found[1])
 		rows = append(rows, n)

@@ -39,6 +39,9 @@ func (a *attempt) dispatch(ctx context.Context, d *draft) (err error) {
 		if slot != nil {
 			var err error
 			result, err = a.send(slot, d)
+			for _, c := range d.chunks {
+				c.block.Release()
+			}
 			if slot.Release(); err != nil {
 				return stream.Position{}, err
 			}

@@ -133,7 +133,11 @@ func (c *cutter) cut(i, first, end int) (destination.Block, error) {
 	if err := c.inflate(i); err != nil {
 		return block, fmt.Errorf("split the part: %w", err)
 	}
-	cut := destination.NewBlock(block.Encoding, c.text[c.offsets[first]:c.offsets[end]], end-first)
+	text := c.text[c.offsets[first]:c.offsets[end]]
+	cut := destination.Block{Block: encode.Block{Size: len(text)}, Encoding: destination.Plain, Data: text, Rows: end - first}
+	if block.Encoding != destination.Plain { // plain rows are cut for nearly every request, so they are not copied
+		cut = destination.NewBlock(block.Encoding, text, end-first)
+	}
 	if block.Times != nil {
 		cut.Times = block.Times[first:end]
 	}

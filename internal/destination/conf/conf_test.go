@@ -2,6 +2,9 @@ package conf
 
 import (
 	"encoding/base64"
+	"encoding/pem"
+	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,6 +92,35 @@ func TestRefused(t *testing.T) {
 	}
 }
 
+// Through a proxy of its own, a job that chooses whom to trust could read the server's token.
+func TestTheServersIdentityNeedsTheServersTrust(t *testing.T) {
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	ca, dir := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "ca.pem"), ca, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const role = "kinesis://logs?region=r&sts-assume-role-arn=a&"
+	check := func(conf string, allowed bool) {
+		_, err := Parse(conf, Options{TLSDir: dir})
+		if (err == nil) != allowed || err != nil && !strings.Contains(err.Error(), "the server's own identity") {
+			t.Errorf("%.90s: got %v, want allowed: %v", conf, err, allowed)
+		}
+	}
+	for route, trusted := range map[string]bool{
+		"proxy=http://p": true, "tls-ca=ca.pem": true,
+		"insecure-skip-verify=true": false, "tls-ca=" + url.QueryEscape(string(ca)): false,
+	} {
+		for _, own := range []string{"gs://logs?", "azure://a.blob.core.windows.net/logs?", role} {
+			check(own+route, trusted)
+		}
+		for _, given := range []string{"gs://logs?endpoint=h&", "azure://h/logs?sig=S&", role + "access-key-id=K&secret-access-key=S&"} {
+			check(given+route, true)
+		}
+	}
+	check(role+"sts-endpoint=h", false)
+}
+
 func TestFileRoot(t *testing.T) {
 	base := t.TempDir()
 	root := filepath.Join(base, "root")
@@ -124,6 +156,10 @@ func TestMaskAndName(t *testing.T) {
 		"https://h/?Api-Key=K&k=V&T&dG9rZW4=":                                        "https://h/?Api-Key=REDACTED&k=REDACTED&REDACTED&REDACTED",
 		"https://h/receiver/v1/http/ZaVnC4dhaV39Tn37_x-y==":                          "https://h/receiver/v1/http/REDACTED",
 		"https://h/inputs/0b7c1f0e-3d5a-4c1b-9e2f-6a8d7c5b4e3f/tag":                  "https://h/inputs/REDACTED/tag",
+		"datadog://h/v1/input/0b7c1f0e3d5a4c1b9e2f6a8d7c5b4e3f":                      "datadog://h/v1/input/REDACTED",
+		"otlp://h/receiver/v1/otlp/ZaVnC4dhaV39Tn37_x-y==/v1/logs":                   "otlp://h/receiver/v1/otlp/REDACTED/v1/logs",
+		"opensearch://h/ZaVnC4dhaV39Tn37/logs-{DATASET}-default/_bulk":               "opensearch://h/REDACTED/logs-{DATASET}-default/_bulk",
+		"clickhouse://h/logs/http_requests_2030_archive":                             "clickhouse://h/logs/http_requests_2030_archive",
 		"sumo://h/receiver/v1/http/short":                                            "sumo://h/receiver/v1/http/REDACTED",
 		"azure://h/logs/{DATE}?sig=S&compression=zstd":                               "azure://h/logs/{DATE}?sig=REDACTED&compression=zstd",
 		"loki://h?proxy=http://u:pw@p&tls=true":                                      "loki://h?proxy=REDACTED&tls=true",

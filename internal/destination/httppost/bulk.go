@@ -50,11 +50,11 @@ func prepareBulk(e *endpoint) error {
 }
 
 // frameBulk names each document by its place in the part, which no split or retry changes.
-func frameBulk(dst []byte, b destination.Batch) []byte {
+func frameBulk(dst []byte, spill spiller, b destination.Batch) []byte {
 	action, places := `{"create":{"_id":"`+cmp.Or(b.Origin, b.ID())+"-", b.Places()
 	for i, row := range b.Lines() {
-		dst = append(strconv.AppendInt(append(dst, action...), int64(places[i]), 10), "\"}}\n"...)
-		dst = appendStamped(dst, row.Text, `"@timestamp"`, func(dst []byte) []byte {
+		dst = append(strconv.AppendInt(append(spill(dst), action...), int64(places[i]), 10), "\"}}\n"...)
+		dst = appendStamped(dst, row.Text, bulkTime, func(dst []byte) []byte {
 			return append(time.Unix(0, row.Time).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
 		})
 		dst = append(dst, '\n')

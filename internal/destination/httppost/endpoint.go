@@ -1,6 +1,7 @@
 package httppost
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,14 +15,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/snappy"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/egress"
+	"github.com/deliver-logs/deliver/internal/encode"
 )
 
 const (
 	headerPrefix = "header_"
+	// spillBytes is small enough that framed text is compressed while it is still in the CPU's cache.
+	spillBytes = 256 << 10
 	// ageMargin covers the time that a part's requests take, and a difference of clocks.
 	ageMargin = 10 * time.Minute
 )
@@ -169,7 +174,10 @@ func (e *endpoint) Send(ctx context.Context, b destination.Batch) (destination.S
 	if e.address != nil {
 		e.address(&target, b)
 	}
-	header := http.Header{"Content-Encoding": {"gzip"}, "Idempotency-Key": {b.ID()}}
+	header := http.Header{"Idempotency-Key": {b.ID()}}
+	if !e.snappy {
+		header.Set("Content-Encoding", "gzip")
+	}
 	if e.accepts == destination.AnyText && b.ContentType != "" && e.header.Get("Content-Type") == "" {
 		header.Set("Content-Type", b.ContentType)
 	}
@@ -187,26 +195,54 @@ func (e *endpoint) Send(ctx context.Context, b destination.Batch) (destination.S
 	}
 }
 
-var frames = sync.Pool{New: func() any { return new([]byte) }}
+var frames = sync.Pool{New: func() any { return new(make([]byte, 0, spillBytes*5/4)) }}
 
 // body returns nil if framing takes the batch over the service's limit.
 func (e *endpoint) body(b destination.Batch) *destination.Body {
 	if !e.readsRows() {
 		return b.Body()
 	}
-	text := frames.Get().(*[]byte)
-	defer frames.Put(text)
-	if *text = (*text)[:0]; e.frame != nil {
-		*text = e.frame(*text, b)
-	} else {
-		for _, block := range b.Blocks {
-			*text = append(*text, block.Data...)
-		}
+	if e.snappy {
+		return e.snappyBody(b)
 	}
-	if int64(len(*text)) > e.requestBytes {
+	var blocks []encode.Block
+	size := int64(0)
+	compress := func(text []byte) {
+		blocks, size = append(blocks, destination.NewBlock(destination.Gzip, text, 0).Block), size+int64(len(text))
+	}
+	if e.frame == nil {
+		for _, block := range b.Blocks {
+			compress(block.Data)
+		}
+	} else {
+		text := frames.Get().(*[]byte)
+		defer frames.Put(text)
+		*text = e.frame((*text)[:0], func(dst []byte) []byte {
+			if len(dst) < spillBytes {
+				return dst
+			}
+			compress(dst)
+			return dst[:0]
+		}, b)
+		compress(*text)
+	}
+	if size > e.requestBytes {
 		return nil
 	}
-	return destination.Batch{Blocks: []destination.Block{destination.NewBlock(destination.Gzip, *text, 0)}}.Body()
+	return destination.NewBody(encode.Gzip(blocks))
+}
+
+// snappyBody is one block, so nothing can be spilled.
+func (e *endpoint) snappyBody(b destination.Batch) *destination.Body {
+	text := frames.Get().(*[]byte)
+	defer frames.Put(text)
+	if *text = e.frame((*text)[:0], func(dst []byte) []byte { return dst }, b); int64(len(*text)) > e.requestBytes {
+		return nil
+	}
+	packed := frames.Get().(*[]byte)
+	defer frames.Put(packed)
+	*packed = snappy.Encode((*packed)[:cap(*packed)], *text)
+	return destination.NewBody([][]byte{bytes.Clone(*packed)})
 }
 
 // post makes one request, with the destination's headers and then the given ones.

@@ -15,14 +15,40 @@ const (
 	newRelicValueBytes = 128_000
 )
 
+// A timeKey is where a service looks for an event's time.
+type timeKey struct {
+	quoted, path string
+	// rare is where in quoted the byte is that rows have least often.
+	rare int
+}
+
+var (
+	datadogTime = timeKey{`"timestamp"`, "timestamp", len(`"ti`)}
+	bulkTime    = timeKey{`"@timestamp"`, `\@timestamp`, len(`"`)}
+)
+
+// in reports whether the key is at the top of a JSON object. A search that began at its quote
+// would stop at every string, and cost a third as much as compressing the row.
+func (k timeKey) in(object []byte) bool {
+	for at := 0; ; at++ {
+		n := bytes.IndexByte(object[at:], k.quoted[k.rare])
+		if n < 0 {
+			return false
+		}
+		at += n
+		if start := at - k.rare; start >= 0 && object[start] == '"' && bytes.HasPrefix(object[start:], []byte(k.quoted)) {
+			return gjson.GetBytes(object, k.path).Exists()
+		}
+	}
+}
+
 // appendStamped appends a JSON object with one more key in front, unless it has that key already.
-// The key comes with its quotes.
-func appendStamped(dst, object []byte, key string, stamp func([]byte) []byte) []byte {
-	if bytes.Contains(object, []byte(key)) && gjson.GetBytes(object, gjson.Escape(key[1:len(key)-1])).Exists() {
+func appendStamped(dst, object []byte, key timeKey, stamp func([]byte) []byte) []byte {
+	if key.in(object) {
 		return append(dst, object...)
 	}
 	_, members, _ := bytes.Cut(object, []byte{'{'})
-	dst = stamp(append(append(append(dst, '{'), key...), ':'))
+	dst = stamp(append(append(append(dst, '{'), key.quoted...), ':'))
 	if !bytes.HasPrefix(bytes.TrimSpace(members), []byte{'}'}) {
 		dst = append(dst, ',')
 	}
@@ -42,10 +68,10 @@ func appendMillis(dst []byte, nanos int64) []byte { return strconv.AppendInt(dst
 // closeArray ends a JSON array in which each element was followed by a comma.
 func closeArray(dst []byte) []byte { return append(bytes.TrimSuffix(dst, []byte{','}), ']') }
 
-func frameDatadog(dst []byte, b destination.Batch) []byte {
+func frameDatadog(dst []byte, spill spiller, b destination.Batch) []byte {
 	dst = append(dst, '[')
 	for _, row := range b.Lines() {
-		dst = appendStamped(dst, row.Text, `"timestamp"`, func(dst []byte) []byte { return appendMillis(dst, row.Time) })
+		dst = appendStamped(spill(dst), row.Text, datadogTime, func(dst []byte) []byte { return appendMillis(dst, row.Time) })
 		dst = append(dst, ',')
 	}
 	return closeArray(dst)
@@ -57,10 +83,10 @@ func prepareNewRelic(e *endpoint) error {
 	return err
 }
 
-func frameNewRelic(dst []byte, b destination.Batch) []byte {
+func frameNewRelic(dst []byte, spill spiller, b destination.Batch) []byte {
 	dst = append(dst, `[{"logs":[`...)
 	for _, row := range b.Lines() {
-		dst = appendMillis(append(dst, `{"timestamp":`...), row.Time)
+		dst = appendMillis(append(spill(dst), `{"timestamp":`...), row.Time)
 		dst = append(append(append(dst, `,"attributes":`...), row.Text...), "},"...)
 	}
 	return append(closeArray(dst), "}]"...)

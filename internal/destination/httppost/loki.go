@@ -2,7 +2,6 @@ package httppost
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -12,9 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/egress"
-	"github.com/deliver-logs/deliver/internal/jsontext"
 )
 
 const (
@@ -22,6 +22,17 @@ const (
 	// hourLabel gives each hour of event time a stream of its own, because Loki refuses an entry
 	// that is over an hour behind the newest in its stream: any late event, and any replay.
 	hourLabel = "event_hour"
+)
+
+// The numbers of the fields in Loki's push.proto that are used. Its JSON form costs more, to escape each row.
+const (
+	pushStreams   = 1
+	streamLabels  = 1
+	streamEntries = 2
+	entryTime     = 1
+	entryLine     = 2
+	timeSeconds   = 1
+	timeNanos     = 2
 )
 
 var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
@@ -42,7 +53,7 @@ func prepareLoki(e *endpoint) error {
 	if len(labels) > 13 {
 		return errors.New("at most 12 labels can be added to job, dataset and " + hourLabel)
 	}
-	e.frame = func(dst []byte, b destination.Batch) []byte { return frameLoki(dst, b, labels) }
+	e.frame = func(dst []byte, _ spiller, b destination.Batch) []byte { return frameLoki(dst, b, labels) }
 	return nil
 }
 
@@ -50,23 +61,45 @@ func frameLoki(dst []byte, b destination.Batch, given map[string]string) []byte 
 	hours := map[int64][]destination.Line{}
 	for _, row := range b.Lines() {
 		hour := row.Time / int64(time.Hour)
+		row.Text = validText(row.Text)
 		hours[hour] = append(hours[hour], row)
 	}
 	labels := map[string]string{"dataset": b.Dataset}
 	maps.Copy(labels, given)
-	dst = append(dst, `{"streams":[`...)
 	for _, hour := range slices.Sorted(maps.Keys(hours)) {
 		labels[hourLabel] = time.Unix(hour*3600, 0).UTC().Format("2006-01-02T15")
-		stream, _ := json.Marshal(labels) // strings cannot fail
-		dst = append(append(append(dst, `{"stream":`...), stream...), `,"values":[`...)
-		for _, row := range hours[hour] {
-			dst = strconv.AppendInt(append(dst, `["`...), row.Time, 10)
-			dst = append(jsontext.AppendQuoted(append(dst, `",`...), validText(row.Text)), "],"...)
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(labels)) {
+			pairs = append(pairs, name+"="+strconv.Quote(labels[name]))
 		}
-		dst = append(closeArray(dst), "},"...)
+		selector := []byte("{" + strings.Join(pairs, ", ") + "}")
+		size := fieldSize(len(selector))
+		for _, row := range hours[hour] {
+			size += fieldSize(entrySize(row))
+		}
+		dst = appendField(appendHeader(dst, pushStreams, size), streamLabels, selector)
+		for _, row := range hours[hour] {
+			seconds, nanos := splitTime(row)
+			dst = appendHeader(appendHeader(dst, streamEntries, entrySize(row)), entryTime, timeSize(row))
+			dst = protowire.AppendVarint(protowire.AppendTag(dst, timeSeconds, protowire.VarintType), seconds)
+			dst = protowire.AppendVarint(protowire.AppendTag(dst, timeNanos, protowire.VarintType), nanos)
+			dst = appendField(dst, entryLine, row.Text)
+		}
 	}
-	return append(closeArray(dst), '}')
+	return dst
 }
+
+func splitTime(row destination.Line) (seconds, nanos uint64) {
+	at := time.Unix(0, row.Time)
+	return uint64(at.Unix()), uint64(at.Nanosecond())
+}
+
+func timeSize(row destination.Line) int {
+	seconds, nanos := splitTime(row)
+	return 2 + protowire.SizeVarint(seconds) + protowire.SizeVarint(nanos)
+}
+
+func entrySize(row destination.Line) int { return fieldSize(timeSize(row)) + fieldSize(len(row.Text)) }
 
 // judgeLoki knows that Loki keeps the entries that it can of a push that it fails. It drops them
 // as duplicates when they come again.

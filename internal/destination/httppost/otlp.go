@@ -30,14 +30,14 @@ const (
 
 func prepareOTLP(e *endpoint) error {
 	p, err := destination.Take(&e.url, "service")
-	e.frame = func(dst []byte, b destination.Batch) []byte {
-		return frameOTLP(dst, b, cmp.Or(p["service"], b.Dataset))
+	e.frame = func(dst []byte, spill spiller, b destination.Batch) []byte {
+		return frameOTLP(dst, spill, b, cmp.Or(p["service"], b.Dataset))
 	}
 	return err
 }
 
 // frameOTLP writes the wire format directly: generated types would copy each row several times.
-func frameOTLP(dst []byte, b destination.Batch, service string) []byte {
+func frameOTLP(dst []byte, spill spiller, b destination.Batch, service string) []byte {
 	attribute := appendField(nil, attributeKey, []byte("service.name"))
 	attribute = appendField(attribute, attributeValue, appendField(nil, valueString, []byte(strings.ToValidUTF8(service, "?"))))
 	resource := appendField(nil, resourceLogsResource, appendField(nil, resourceAttributes, attribute))
@@ -50,7 +50,7 @@ func frameOTLP(dst []byte, b destination.Batch, service string) []byte {
 	dst = appendHeader(dst, requestResourceLogs, len(resource)+fieldSize(size))
 	dst = appendHeader(append(dst, resource...), resourceLogsScopeLogs, size)
 	for _, row := range rows {
-		dst = appendHeader(dst, scopeLogsRecords, recordSize(row))
+		dst = appendHeader(spill(dst), scopeLogsRecords, recordSize(row))
 		dst = appendTime(appendTime(dst, recordTime, row.Time), recordObservedTime, b.Start.UnixNano())
 		dst = appendField(appendHeader(dst, recordBody, fieldSize(len(row.Text))), valueString, row.Text)
 	}

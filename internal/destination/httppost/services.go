@@ -1,4 +1,4 @@
-// Package httppost delivers each batch as one POST in gzip: to any URL, and to the services that
+// Package httppost delivers each batch as one compressed POST: to any URL, and to the services that
 // take logs that way. A service is a row of a table.
 package httppost
 
@@ -19,8 +19,10 @@ type service struct {
 	// path is used if the destination_conf has none.
 	path        string
 	contentType string
-	accepts     destination.Shape
-	timestamps  string
+	// snappy takes the place of gzip.
+	snappy     bool
+	accepts    destination.Shape
+	timestamps string
 
 	// These limits count bytes before compression. Zero is no limit.
 	requestBytes, recordBytes int64
@@ -37,7 +39,7 @@ type service struct {
 	// prepare takes the service's own parameters out of the URL, and may fill in the fields below.
 	prepare func(*endpoint) error
 	// frame appends the body, given each event's time. It adds about rowOverhead bytes to a row.
-	frame       func(dst []byte, b destination.Batch) []byte
+	frame       func(dst []byte, spill spiller, b destination.Batch) []byte
 	rowOverhead int
 	// address changes the URL for one batch.
 	address func(u *url.URL, b destination.Batch)
@@ -45,8 +47,12 @@ type service struct {
 	judge func(ctx context.Context, b destination.Batch, reply egress.Reply, failure *destination.Error) *destination.Error
 }
 
+// A spiller is called before each row. It may compress what has been framed, and return dst emptied.
+type spiller func(dst []byte) []byte
+
 const (
 	ndjson    = "application/x-ndjson"
+	protobuf  = "application/x-protobuf"
 	plainJSON = "application/json"
 )
 
@@ -86,11 +92,11 @@ var services = map[string]service{
 		prepare: prepareNewRelic, frame: frameNewRelic, rowOverhead: 42, spare: 1,
 	},
 	"loki": {
-		path: "/loki/api/v1/push", contentType: plainJSON, accepts: destination.AnyLines, timestamps: "rfc3339ns",
-		requestBytes: 4_000_000, recordBytes: 256_000, prepare: prepareLoki, rowOverhead: 26, spare: 25, judge: judgeLoki,
+		path: "/loki/api/v1/push", contentType: protobuf, snappy: true, accepts: destination.AnyLines, timestamps: "rfc3339ns",
+		requestBytes: 4_000_000, recordBytes: 256_000, prepare: prepareLoki, rowOverhead: 24, spare: 1, judge: judgeLoki,
 	},
 	"otlp": {
-		path: "/v1/logs", contentType: "application/x-protobuf", accepts: destination.AnyLines, timestamps: "rfc3339ns",
+		path: "/v1/logs", contentType: protobuf, accepts: destination.AnyLines, timestamps: "rfc3339ns",
 		// What a collector can pass on over gRPC.
 		requestBytes: 4_000_000, prepare: prepareOTLP, rowOverhead: 32, spare: 1, judge: judgeOTLP,
 	},

@@ -76,10 +76,10 @@ func prepareHEC(e *endpoint) error {
 	return destination.Override(p, "ack-timeout", &h.ackTimeout, time.ParseDuration, "a duration such as 5m")
 }
 
-func (h *hec) frameEvents(dst []byte, b destination.Batch) []byte {
+func (h *hec) frameEvents(dst []byte, spill spiller, b destination.Batch) []byte {
 	for _, row := range b.Lines() {
 		micros := max(row.Time, 0) / 1000 // HEC takes no time before 1970
-		dst = strconv.AppendInt(append(dst, `{"time":`...), micros/1e6, 10)
+		dst = strconv.AppendInt(append(spill(dst), `{"time":`...), micros/1e6, 10)
 		point := len(dst)
 		dst = strconv.AppendInt(dst, 1e6+micros%1e6, 10)
 		dst[point] = '.'

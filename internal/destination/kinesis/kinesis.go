@@ -99,6 +99,15 @@ func (s *stream) signAs(p map[string]string) (aws.CredentialsProvider, error) {
 	if p["sts-assume-role-arn"] == "" {
 		return options.Credentials, nil
 	}
+	if keys.AccessKeyID == "" {
+		// Whoever sees this exchange with STS can get the role's credentials.
+		if p["sts-endpoint"] != "" {
+			return nil, errors.New("the server's own identity cannot be used with sts-endpoint: give keys")
+		}
+		if err := s.client.CheckIdentity(); err != nil {
+			return nil, err
+		}
+	}
 	if p["sts-endpoint"] != "" {
 		endpoint, err := bucket.ParseEndpoint(p["sts-endpoint"])
 		if err != nil {

@@ -50,6 +50,9 @@ func NewAzure(u *url.URL, client *egress.Client) (destination.Destination, error
 		return nil, errors.New("comp and restype are not part of a SAS")
 	case query.Has("sig"):
 	case u.RawQuery == "" && scheme == "https" && azureHost.MatchString(u.Host):
+		if err := client.CheckIdentity(); err != nil {
+			return nil, err
+		}
 		rest.token = azureIdentityToken
 	default:
 		return nil, errors.New("azure:// needs a SAS as its parameters; without any, the server's identity is used for Azure's own hosts")

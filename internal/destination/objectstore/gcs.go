@@ -50,7 +50,7 @@ func NewGCS(u *url.URL, client *egress.Client) (destination.Destination, error) 
 		rest.token, err = serviceAccountToken(p["credentials"], client)
 	case endpoint == gcsEndpoint:
 		// Whoever gets the server's token can use it, so it never goes to an endpoint that a job names.
-		rest.token = googleIdentityToken
+		rest.token, err = googleIdentityToken, client.CheckIdentity()
 	}
 	s.put, s.classify = rest.put, classifyREST
 	return s, errors.Join(err, s.locate("gs:"+endpoint+"/"+u.Host, u.Path))
