@@ -46,12 +46,29 @@ func (s Syntax) Punctuation() Punctuation {
 type Token struct{ Text, Field string }
 
 // Defuse turns each "${" into "x{", in place, so that Log4j will not expand it (CVE-2021-44228).
+// JSON that is passed through keeps its escapes, so either character may be written as one.
 func Defuse(text []byte) {
+	replaceBeforeBrace(text, "$", "x")
+	replaceBeforeBrace(text, `\u0024`, `\u0078`)
+}
+
+func replaceBeforeBrace(text []byte, old, sameLength string) {
 	for {
-		i := bytes.Index(text, []byte("${"))
+		i := bytes.Index(text, []byte(old))
 		if i < 0 {
 			return
 		}
-		text[i], text = 'x', text[i+2:]
+		if beginsWithBrace(text[i+len(old):]) {
+			copy(text[i:], sameLength)
+		}
+		text = text[i+len(old):]
 	}
+}
+
+// beginsWithBrace allows for JSON inside a string, where each backslash is doubled.
+func beginsWithBrace(text []byte) bool {
+	if escape := bytes.TrimLeft(text, `\`); len(escape) < len(text) {
+		return bytes.HasPrefix(escape, []byte("u007b")) || bytes.HasPrefix(escape, []byte("u007B"))
+	}
+	return len(text) > 0 && text[0] == '{'
 }

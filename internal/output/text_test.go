@@ -209,3 +209,12 @@ func TestDefuseReachesEveryValue(t *testing.T) {
 	got := newFixture(t).run(t, setting{options: `{"CVE-2021-44228":true}`}, record).text()
 	expect(t, got, lines(`{"BotTags":["x{b}"],"Cookies":{"x{c":"$x{d"},"RayID":"x{a}","x{e":"x{f"}`))
 }
+
+func TestDefuseSeesThroughEscapes(t *testing.T) {
+	record := lines(`{"Cookies":{"a":"\u0024{a $\u007ba \u0024\u007Ba \u0024a $\u007c"},"other":["\u0024{b"]}`)
+	f := newFixture(t)
+	expect(t, f.run(t, setting{options: `{"CVE-2021-44228":true}`}, record).text(),
+		lines(`{"Cookies":{"a":"\u0078{a x\u007ba \u0078\u007Ba \u0024a $\u007c"},"other":["\u0078{b"]}`))
+	expect(t, f.run(t, setting{options: `{"CVE-2021-44228":true,"stringify_object":true,"field_names":["Cookies"]}`}, record).text(),
+		lines(`{"Cookies":"{\"a\":\"\\u0078{a x\\u007ba \\u0078\\u007Ba \\u0024a $\\u007c\"}"}`))
+}
