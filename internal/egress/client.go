@@ -43,6 +43,8 @@ type Client struct {
 	transport *http.Transport
 	timeouts  Timeouts
 	routes    *lru.Cache[Route, *Client]
+	// jobsTrust is set if a job, and not the server's operator, chose which certificates to accept.
+	jobsTrust bool
 }
 
 // Default has the default timeouts. Sharing it shares connections.

@@ -57,11 +57,12 @@ func (c *Client) Via(r Route) (*Client, error) {
 		}
 	}
 	key := r
-	key.CA = string(ca)
+	key.CA += string(ca)
 	if known, ok := c.routes.Get(key); ok {
 		return known, nil
 	}
 	routed := New(c.timeouts)
+	routed.jobsTrust = r.SkipVerify || isPEM(r.CA)
 	if routed.transport.TLSClientConfig, err = r.tlsConfig(ca); err != nil {
 		return nil, err
 	}
@@ -73,6 +74,17 @@ func (c *Client) Via(r Route) (*Client, error) {
 	c.routes.Add(key, routed)
 	return routed, nil
 }
+
+// CheckIdentity refuses a route on which a job could pose as the cloud, and so get the server's own token.
+func (c *Client) CheckIdentity() error {
+	if c.jobsTrust {
+		return errors.New("the server's own identity cannot be used with insecure-skip-verify, or with PEM text as tls-ca: " +
+			"name a file under --destination-certs, or give credentials")
+	}
+	return nil
+}
+
+func isPEM(value string) bool { return strings.Contains(value, "-----BEGIN") }
 
 func (r Route) tlsConfig(ca []byte) (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: r.SkipVerify}
@@ -102,7 +114,7 @@ func (r Route) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error
 }
 
 func (r Route) read(parameter, value string) ([]byte, error) {
-	if value == "" || strings.Contains(value, "-----BEGIN") {
+	if value == "" || isPEM(value) {
 		return []byte(value), nil
 	}
 	if r.Dir == "" {
