@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -52,7 +53,7 @@ ${file:PATH} stand for secrets.`,
 	}
 	r.register(cmd)
 	cmd.Flags().StringVarP(&path, "file", "f", "deliver.yaml", "the `file` to apply")
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "check everything and show the changes, but make none")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "check everything, show the changes and backtest changed SQL, but make none")
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "delete what the file does not declare, with the held and pending records of such jobs")
 	return cmd
 }
@@ -60,6 +61,12 @@ ${file:PATH} stand for secrets.`,
 func printChanges(changes []manifest.Change, dryRun bool) {
 	for _, change := range changes {
 		fmt.Print(printable(change.Title()), "\n", printableLines(change.Diff()))
+		if change.Backtest != nil {
+			fmt.Println("  backtest:")
+			for line := range strings.Lines(describeBacktest(change.Backtest)) {
+				fmt.Println(strings.TrimRight("    "+line, " \n"))
+			}
+		}
 	}
 	switch count := english.Plural(len(changes), "change", ""); {
 	case len(changes) == 0:

@@ -74,6 +74,7 @@ Exit status: 0 done; 1 failed; 2 bad usage, SQL or specification;
 	root.AddCommand(
 		newTransformCommand(),
 		newCheckCommand(),
+		newBacktestCommand(),
 		newEngineCommand(),
 		newServeCommand(),
 		newDatasetsCommand(),

@@ -20,6 +20,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/destination/conf"
@@ -59,13 +60,14 @@ type API struct {
 	// reads has when each reading of records was last audited.
 	reads *lru.Cache[string, time.Time]
 
+	backtests       *semaphore.Weighted
 	loadingDatasets sync.Mutex
 }
 
 // New adds the API's routes to mux, and returns a handler for all of mux
 // that answers unknown paths and methods in the envelope.
 func New(mux *http.ServeMux, cfg Config) *API {
-	a := &API{Config: cfg, mux: mux}
+	a := &API{Config: cfg, mux: mux, backtests: semaphore.NewWeighted(maxBacktests)}
 	a.huma = humago.New(mux, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",
@@ -95,6 +97,8 @@ func New(mux *http.ServeMux, cfg Config) *API {
 	a.engineRoutes()
 	a.auditRoutes()
 	inAccount(a, applyRoute, a.apply)
+	inAccount(a, backtestRoute, harmless(a.backtest))
+	inAccount(a, recipesRoute, listRecipes)
 	return a
 }
 

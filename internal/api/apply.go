@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/deliver-logs/deliver/internal/backtest"
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/store"
 )
@@ -43,7 +45,8 @@ type appliedView struct {
 type appliedChange struct {
 	store.Effect
 	// SQL is apart from the differences, which also go in the audit trail.
-	SQL *sqlChange `json:"sql,omitempty"`
+	SQL      *sqlChange       `json:"sql,omitempty"`
+	Backtest *backtest.Report `json:"backtest,omitempty" doc:"In a dry run, of new or changed SQL whose dataset has retained records"`
 }
 
 type sqlChange struct {
@@ -70,11 +73,15 @@ func (a *API) apply(ctx context.Context, in *struct {
 	for i, d := range body.Datasets {
 		specs[i] = dataset.Text{Source: placeOf("datasets", i) + "/spec", YAML: d.Spec}
 	}
+	var stored []store.Dataset
 	plan, err := a.change(ctx, body.DryRun, func(e *edit) error {
 		if err := e.setDatasets(specs, func(store.Dataset) bool { return !body.Prune }); err != nil {
 			return err
 		}
 		transformers, err := e.applyTransformers(drafts, body.Prune)
+		if err == nil {
+			stored, err = e.Datasets()
+		}
 		if err != nil {
 			return err
 		}
@@ -83,11 +90,35 @@ func (a *API) apply(ctx context.Context, in *struct {
 	if err != nil {
 		return appliedView{}, err
 	}
-	return viewApplied(ctx, plan)
+	view, err := viewApplied(ctx, plan)
+	if err == nil && body.DryRun {
+		err = a.addBacktests(ctx, view, plan, stored)
+	}
+	return view, err
+}
+
+// addBacktests tries a dry run's SQL, against the datasets that would then be stored.
+func (a *API) addBacktests(ctx context.Context, view appliedView, plan *store.Plan, stored []store.Dataset) error {
+	datasets, err := store.Catalog(a.Datasets, stored)
+	if err != nil {
+		return err
+	}
+	deadline := time.Now().Add(backtestTime)
+	for _, t := range plan.Transformers {
+		if t.After != nil {
+			change := view.changeOf(*t.After)
+			change.Backtest = a.backtestChange(ctx, t, *change.SQL, datasets, deadline)
+		}
+	}
+	return nil
+}
+
+func (v appliedView) changeOf(t store.Transformer) *appliedChange {
+	return find(v.Changes, func(c appliedChange) bool { return c.Object == transformerObject(t.ID) })
 }
 
 func viewApplied(ctx context.Context, plan *store.Plan) (appliedView, error) {
-	changes := mapSlice(effectsOf(plan), func(effect store.Effect) appliedChange { return appliedChange{Effect: effect} })
+	view := appliedView{mapSlice(effectsOf(plan), func(effect store.Effect) appliedChange { return appliedChange{Effect: effect} })}
 	for _, t := range plan.Transformers {
 		if t.After == nil {
 			continue
@@ -101,9 +132,9 @@ func viewApplied(ctx context.Context, plan *store.Plan) (appliedView, error) {
 			// The change is made by now, and may be the very repair of a text that was lost.
 			sql.Before, _ = plan.SQL(ctx, t.Before.Newest.ID)
 		}
-		find(changes, func(c appliedChange) bool { return c.Object == transformerObject(t.After.ID) }).SQL = &sql
+		view.changeOf(*t.After).SQL = &sql
 	}
-	return appliedView{changes}, nil
+	return view, nil
 }
 
 // byName has things by a name that should be theirs alone.

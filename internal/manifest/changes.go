@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/deliver-logs/deliver/internal/backtest"
 )
 
 // A Change is what applying a manifest does to one dataset, transformer or job.
@@ -16,7 +18,8 @@ type Change struct {
 		Key           string
 		Before, After json.RawMessage
 	}
-	SQL struct{ Before, After string }
+	SQL      struct{ Before, After string }
+	Backtest *backtest.Report
 }
 
 // Changes reads the result of Apply.
