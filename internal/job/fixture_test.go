@@ -147,14 +147,28 @@ func (f *fixture) addJob(destination, sql string, edits ...func(*store.Job)) int
 	job := store.Job{Dataset: "events", State: store.JobEnabled}
 	job.DestinationConf, job.MaxUploadIntervalSeconds = destination, 1
 	if sql != "" {
-		job.TransformerID = must(f.cfg.Store.CreateTransformer(f.Context(), store.TransformerDraft{Name: "t", SQL: sql, Dataset: "events"})).ID
+		job.TransformerID = f.saveSQL(nil, sql)
 	}
 	for _, edit := range edits {
 		edit(&job)
 	}
-	id := must(f.cfg.Store.CreateJob(f.Context(), job)).ID
+	id := f.change(func(e *store.Edit) error {
+		_, err := e.CreateJob(job)
+		return err
+	}).Jobs[0].After.ID
 	f.check(f.m.Refresh(f.Context(), id))
 	return id
+}
+
+func (f *fixture) change(edit func(*store.Edit) error) *store.Plan {
+	return must(f.cfg.Store.Change(f.Context(), store.Change{Edit: edit}))
+}
+
+func (f *fixture) saveSQL(old *store.Transformer, sql string) (transformerID int64) {
+	return f.change(func(e *store.Edit) error {
+		_, err := e.SaveTransformer(old, store.TransformerDraft{Name: "t", SQL: sql, Dataset: "events"})
+		return err
+	}).Transformers[0].After.ID
 }
 
 func maxRecords(n int64) func(*store.Job) { return func(j *store.Job) { j.MaxUploadRecords = n } }
@@ -164,17 +178,19 @@ func inState(s store.JobState) func(*store.Job) {
 func halting(j *store.Job) { j.OnRecordError = store.OnRecordErrorHalt }
 
 func (f *fixture) edit(id int64, edit func(*store.Job)) {
-	must(f.cfg.Store.UpdateJob(f.Context(), id, func(j *store.Job) error {
-		edit(j)
-		return nil
-	}))
+	f.change(func(e *store.Edit) error {
+		job, err := e.Job(id)
+		edit(&job)
+		e.UpdateJob(job)
+		return err
+	})
 	f.check(f.m.Refresh(f.Context(), id))
 }
 
 func (f *fixture) job(id int64) store.Job { return must(f.cfg.Store.Job(f.Context(), id)) }
 
 func (f *fixture) setSQL(id int64, sql string) {
-	must(f.cfg.Store.UpdateTransformer(f.Context(), f.job(id).TransformerID, store.TransformerDraft{Name: "t", SQL: sql, Dataset: "events"}))
+	f.saveSQL(new(must(f.cfg.Store.Transformer(f.Context(), f.job(id).TransformerID))), sql)
 	f.check(f.m.Reload(f.Context()))
 }
 

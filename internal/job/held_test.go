@@ -93,7 +93,7 @@ func TestRedriveSendsEachHeldRecordOnceThroughACrash(t *testing.T) {
 	f.equal("held again", []any{contents(again), again[0].Entry}, []any{[]string{"not json\n"}, origin})
 	f.awaitHeldObjects(1)
 
-	f.check(f.cfg.Store.DeleteJob(f.Context(), id))
+	f.change(func(e *store.Edit) error { return e.DeleteJob(store.Job{ID: id}) })
 	f.awaitHeldObjects(0)
 }
 

@@ -2,7 +2,7 @@ package store
 
 import "context"
 
-// These are the changes of one thing that need no approval or audit entry. Users' changes need both.
+// Shortcuts for tests: each changes one thing, with no approval or audit entry.
 
 func (s *Store) changeJob(ctx context.Context, edit func(*Edit) (id int64, err error)) (Job, error) {
 	var id int64
@@ -32,12 +32,6 @@ func (s *Store) UpdateJob(ctx context.Context, id int64, change func(*Job) error
 		e.UpdateJob(job)
 		return id, err
 	})
-}
-
-// DeleteJob is Edit.DeleteJob alone.
-func (s *Store) DeleteJob(ctx context.Context, id int64) error {
-	_, err := s.Change(ctx, Change{Edit: func(e *Edit) error { return e.DeleteJob(Job{ID: id}) }})
-	return err
 }
 
 // CreateTransformer stores a transformer and its first version.
