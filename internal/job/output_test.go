@@ -196,10 +196,10 @@ func TestAnObjectInDoubtKeepsItsEncoding(t *testing.T) {
 func TestAServiceGetsTheOutputsTime(t *testing.T) {
 	f := newFixture(t)
 	s := f.server(func([]byte) int { return http.StatusNoContent })
-	id := f.addJob("loki://"+s.host+"?tls=false", `SELECT n, to_unixtime(date_trunc('hour', at)) AS unix_ts FROM events`)
+	id := f.addJob("splunk://"+s.host+"?tls=false", `SELECT n, to_unixtime(date_trunc('hour', at)) AS unix_ts FROM events`)
 	f.push([]string{`{"n":1,"at":"2026-01-02T03:04:05Z"}` + "\n"})
 	f.awaitLedger(id, fates{delivered: 1})
-	if body, want := fmt.Sprint(s.accepted()), `["1767322800000000000",`; !strings.Contains(body, want) {
+	if body, want := fmt.Sprint(s.accepted()), `{"time":1767322800.000000,`; !strings.Contains(body, want) {
 		t.Errorf("no %s in %s", want, body)
 	}
 }
