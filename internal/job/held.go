@@ -177,22 +177,65 @@ func (m *Manager) DeleteHeld(ctx context.Context, jobID int64) (deleted int64, e
 	if _, err := m.store.Job(ctx, jobID); err != nil {
 		return 0, err
 	}
-	runs, err := m.store.Runs(ctx, jobID)
+	redrives, err := m.activeRedrives(ctx, jobID)
 	if err != nil {
 		return 0, err
-	}
-	redrives := map[store.RunKey]bool{}
-	for _, run := range runs {
-		redrives[run.RunKey] = run.Kind == store.RunRedrive
 	}
 	err = m.whilePaused(ctx, jobID, func(key store.RunKey) bool { return redrives[key] }, func() (err error) {
 		deleted, err = m.store.DeleteHeld(jobID)
 		return err
 	})
-	if deleted > 0 {
-		m.log.Warn("an operator deleted held records", "job", jobID, "records", deleted)
-		m.observer.settled(jobID, store.Ledger{Discarded: deleted})
+	m.noteDiscarded("an operator deleted held records", jobID, deleted)
+	return deleted, err
+}
+
+func (m *Manager) activeRedrives(ctx context.Context, jobID int64) (map[store.RunKey]bool, error) {
+	runs, err := m.store.Runs(ctx, jobID)
+	redrives := map[store.RunKey]bool{}
+	for _, run := range runs {
+		if run.Kind == store.RunRedrive && run.FinishedAt.IsZero() {
+			redrives[run.RunKey] = true
+		}
+	}
+	return redrives, err
+}
+
+func (m *Manager) noteDiscarded(message string, jobID, records int64) {
+	if records > 0 {
+		m.log.Warn(message, "job", jobID, "records", records)
+		m.observer.settled(jobID, store.Ledger{Discarded: records})
 		signal(m.sweepSoon)
 	}
-	return deleted, err
+}
+
+// expireHeld discards the records that have been held for longer than MaxHeldAge, those of disabled jobs too.
+func (m *Manager) expireHeld(ctx context.Context, now time.Time) error {
+	if m.cfg.MaxHeldAge == 0 {
+		return nil
+	}
+	before := now.Add(-m.cfg.MaxHeldAge)
+	jobs, err := m.store.JobsToExpire(ctx, before)
+	for _, jobID := range jobs {
+		err = errors.Join(err, m.expireHeldOf(ctx, jobID, before))
+	}
+	return err
+}
+
+func (m *Manager) expireHeldOf(ctx context.Context, jobID int64, before time.Time) error {
+	redrives, err := m.activeRedrives(ctx, jobID)
+	if err != nil {
+		return err
+	}
+	expire := func() error {
+		expired, err := m.store.ExpireHeld(jobID, before)
+		if err == nil {
+			m.noteDiscarded("held records passed the age limit, and were discarded", jobID, expired)
+		}
+		return err
+	}
+	// Records may expire all the time, and a pause would hold up the job's other runs.
+	if len(redrives) == 0 {
+		return expire()
+	}
+	return m.whilePaused(ctx, jobID, func(key store.RunKey) bool { return redrives[key] }, expire)
 }

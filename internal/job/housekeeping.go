@@ -34,6 +34,7 @@ func (m *Manager) keepHouse() {
 	var pruned time.Time
 	for ctx := m.working; ctx.Err() == nil; sleep(ctx, houseEvery, m.sweepSoon) {
 		now := time.Now()
+		m.report("expire held records", m.expireHeld(ctx, now))
 		m.report("delete held records", m.sweep(ctx, now))
 		m.report("store health history", m.observer.flush())
 		if now.Sub(pruned) >= prunesEvery {

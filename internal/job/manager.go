@@ -62,6 +62,8 @@ type Config struct {
 	MemoryBudget int64
 	// MaxHeldBytes is each job's room for held records, uncompressed. A job stops when it is full.
 	MaxHeldBytes int64
+	// MaxHeldAge, unless zero, is how long a record may be held before it is discarded.
+	MaxHeldAge time.Duration
 	// DisableAfter is how long a job may fail before it is disabled, and tried only once each ProbeEvery.
 	DisableAfter, ProbeEvery time.Duration
 	// MaxRetryDelay is where the wait between attempts stops growing.

@@ -141,7 +141,7 @@ func (e *Edit) staleJobs(condition string, argument any) {
 
 func (e *Edit) reviseJobs() error {
 	for _, query := range e.stale {
-		jobs, err := queryAll(e.ctx, e.tx, scanJob, selectNewestJobs+`WHERE `+query.condition, query.argument)
+		jobs, err := queryAll(e.ctx, e.tx, e.plan.store.scanJob, selectNewestJobs+`WHERE `+query.condition, query.argument)
 		if err != nil {
 			return err
 		}
@@ -154,13 +154,13 @@ func (e *Edit) reviseJobs() error {
 	for _, id := range slices.Sorted(maps.Keys(e.drafts)) {
 		draft := e.drafts[id]
 		change := Changed[Job]{}
-		old, err := newestJob(e.ctx, e.tx, id)
+		old, err := e.plan.store.newestJob(e.ctx, e.tx, id)
 		if errors.Is(err, ErrNotFound) {
 			old = Job{ID: id, Dataset: draft.Dataset, State: JobDisabled} // CreateJob gave it no revision
 		} else if change.Before = &old; err != nil {
 			return err
 		}
-		saved, err := saveJob(e.ctx, e.tx, old, draft)
+		saved, err := e.plan.store.saveJob(e.ctx, e.tx, old, draft)
 		if err != nil {
 			return &JobError{draft, err}
 		}

@@ -4,13 +4,21 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/stream"
 )
 
-// CauseDeleted is the cause under which deleted held records are discarded.
-const CauseDeleted = "held_deleted"
+// The causes under which held records are discarded.
+const (
+	CauseDeleted = "held_deleted"
+	CauseExpired = "held_expired"
+)
+
+// endOfTime is later than any time in a column.
+var endOfTime = time.Unix(0, math.MaxInt64)
 
 // heldWriteTime is how long a reserved key may wait for its slice to finish.
 const heldWriteTime = time.Hour
@@ -128,7 +136,7 @@ type heldShare struct {
 	redriven int32
 }
 
-func (g *groupTx) heldShares(jobID int64, withOversize bool) ([]heldShare, error) {
+func (g *groupTx) heldShares(jobID int64, withOversize bool, heldBefore time.Time) ([]heldShare, error) {
 	// Commits lock this row before they touch the index.
 	if err := g.exec(`UPDATE held_totals SET bytes = bytes WHERE job_id = $1`, jobID); err != nil {
 		return nil, err
@@ -139,7 +147,8 @@ func (g *groupTx) heldShares(jobID int64, withOversize bool) ([]heldShare, error
 		return h, err
 	}, `
 		SELECT run, partition_id, SUM(records - redriven), MIN(first_id), MAX(first_id + records), MAX(redriven) FROM held_index
-		WHERE job_id = $1 AND oversize <= $2 GROUP BY run, partition_id ORDER BY run, partition_id`, jobID, flag(withOversize))
+		WHERE job_id = $1 AND oversize <= $2 AND held_at < $3 GROUP BY run, partition_id ORDER BY run, partition_id`,
+		jobID, flag(withOversize), nanos(heldBefore))
 }
 
 func (g *groupTx) activeRedrives(jobID int64) ([]Run, error) {
@@ -158,7 +167,7 @@ func (s *Store) StartRedrive(jobID int64, logID string) (ids []int64, err error)
 		if _, err := g.lockJob(jobID); err != nil {
 			return err
 		}
-		shares, err := g.heldShares(jobID, false)
+		shares, err := g.heldShares(jobID, false, endOfTime)
 		if err != nil {
 			return err
 		}
@@ -209,17 +218,34 @@ func (r *lockedRun) commitRedriven(slice Slice) (RunKey, error) {
 
 // DeleteHeld discards all of a job's held records, ends any redrive of them, and returns how many there were.
 func (s *Store) DeleteHeld(jobID int64) (deleted int64, err error) {
+	return s.discardHeld(jobID, CauseDeleted, endOfTime)
+}
+
+// ExpireHeld is DeleteHeld for the records that were held before a time. It discards none while a redrive
+// that began since then is under way: to end that one could leave younger records both delivered and held.
+func (s *Store) ExpireHeld(jobID int64, before time.Time) (expired int64, err error) {
+	return s.discardHeld(jobID, CauseExpired, before)
+}
+
+// JobsToExpire returns the jobs of which ExpireHeld would discard some records.
+func (s *Store) JobsToExpire(ctx context.Context, before time.Time) ([]int64, error) {
+	return queryAll(ctx, s.readers, scanInt, `
+		SELECT job_id FROM held_index WHERE held_at < $1
+		EXCEPT SELECT job_id FROM runs WHERE kind = $2 AND finished_at = 0 AND created_at >= $1`, nanos(before), RunRedrive)
+}
+
+func (s *Store) discardHeld(jobID int64, cause string, before time.Time) (deleted int64, err error) {
 	err = s.writeGrouped(func(g *groupTx) error {
 		deleted = 0
 		if _, err := g.lockJob(jobID); err != nil {
 			return err
 		}
-		shares, err := g.heldShares(jobID, true)
+		shares, err := g.heldShares(jobID, true, before)
 		if err != nil {
 			return err
 		}
 		redrives, err := g.activeRedrives(jobID)
-		if err != nil {
+		if err != nil || slices.ContainsFunc(redrives, func(run Run) bool { return !run.CreatedAt.Before(before) }) {
 			return err
 		}
 		for _, run := range redrives {
@@ -229,13 +255,13 @@ func (s *Store) DeleteHeld(jobID int64) (deleted int64, err error) {
 		}
 		for _, share := range shares {
 			var change Ledger
-			change.Discard(CauseDeleted, share.records)
+			change.Discard(cause, share.records)
 			if err := g.addToLedger(share.holder, change.fromHeld()); err != nil {
 				return err
 			}
 			deleted += share.records
 		}
-		return g.unindexHeld(` WHERE job_id = $1`, jobID)
+		return g.unindexHeld(` WHERE job_id = $1 AND held_at < $2`, jobID, nanos(before))
 	})
 	return deleted, err
 }

@@ -104,7 +104,7 @@ const selectJobs = `
 
 const selectNewestJobs = selectJobs + `AND r.revision = j.revision `
 
-func scanJob(rows *sql.Rows) (Job, error) {
+func (s *Store) scanJob(rows *sql.Rows) (Job, error) {
 	var j Job
 	var settings []byte
 	err := rows.Scan(&j.ID, &j.Dataset, &j.Zone, &j.State, (*nanos)(&j.StateSince), (*nanos)(&j.FirstEnabledAt),
@@ -112,26 +112,32 @@ func scanJob(rows *sql.Rows) (Job, error) {
 	if err != nil {
 		return j, err
 	}
-	return j, json.Unmarshal(settings, &j.JobSettings)
+	if err := json.Unmarshal(settings, &j.JobSettings); err != nil {
+		return j, err
+	}
+	if j.DestinationConf, err = s.key.Open(j.DestinationConf, secretsOwner(j.ID)); err != nil {
+		return j, fmt.Errorf("decrypt the destination of job %d, revision %d: %w", j.ID, j.Revision, err)
+	}
+	return j, nil
 }
 
 // Jobs returns every job at its newest revision, in order of id.
 func (s *Store) Jobs(ctx context.Context) ([]Job, error) {
-	return queryAll(ctx, s.readers, scanJob, selectNewestJobs+`ORDER BY j.id`)
+	return queryAll(ctx, s.readers, s.scanJob, selectNewestJobs+`ORDER BY j.id`)
 }
 
 // Job returns a job at its newest revision.
 func (s *Store) Job(ctx context.Context, id int64) (Job, error) {
-	return newestJob(ctx, s.readers, id)
+	return s.newestJob(ctx, s.readers, id)
 }
 
-func newestJob(ctx context.Context, q querier, id int64) (Job, error) {
-	return queryOne(ctx, q, scanJob, selectNewestJobs+`WHERE j.id = $1`, id)
+func (s *Store) newestJob(ctx context.Context, q querier, id int64) (Job, error) {
+	return queryOne(ctx, q, s.scanJob, selectNewestJobs+`WHERE j.id = $1`, id)
 }
 
 // JobRevision returns a job with the settings and transformer version it had at a revision.
 func (s *Store) JobRevision(ctx context.Context, id, revision int64) (Job, error) {
-	return queryOne(ctx, s.readers, scanJob, selectJobs+`WHERE j.id = $1 AND r.revision = $2`, id, revision)
+	return queryOne(ctx, s.readers, s.scanJob, selectJobs+`WHERE j.id = $1 AND r.revision = $2`, id, revision)
 }
 
 // Generation grows whenever a job is created, changed or deleted. It is cheap to poll.
@@ -152,11 +158,11 @@ func (s *Store) configure(ctx context.Context, fn func(*sql.Tx) error) error {
 
 // Jobs returns the jobs as they were before the edit, less any that it has deleted.
 func (e *Edit) Jobs() ([]Job, error) {
-	return queryAll(e.ctx, e.tx, scanJob, selectNewestJobs+`ORDER BY j.id`)
+	return queryAll(e.ctx, e.tx, e.plan.store.scanJob, selectNewestJobs+`ORDER BY j.id`)
 }
 
 // Job returns a job as it was before the edit.
-func (e *Edit) Job(id int64) (Job, error) { return newestJob(e.ctx, e.tx, id) }
+func (e *Edit) Job(id int64) (Job, error) { return e.plan.store.newestJob(e.ctx, e.tx, id) }
 
 // CreateJob adds a job with the Dataset, Zone, State and JobSettings of draft.
 func (e *Edit) CreateJob(draft Job) (id int64, err error) {
@@ -183,7 +189,7 @@ func (e *Edit) DeleteJob(job Job) error {
 // It does not wait for a Change, since a state has no bearing on what is approved.
 func (s *Store) SwapJobState(ctx context.Context, id int64, from, to JobState) (swapped bool, err error) {
 	err = s.configure(ctx, func(tx *sql.Tx) error {
-		job, err := newestJob(ctx, tx, id)
+		job, err := s.newestJob(ctx, tx, id)
 		if swapped = job.State == from; err != nil || !swapped {
 			return err
 		}
@@ -193,7 +199,7 @@ func (s *Store) SwapJobState(ctx context.Context, id int64, from, to JobState) (
 }
 
 // saveJob gives old the state and settings of draft, with the SQL and dataset that they now stand for.
-func saveJob(ctx context.Context, tx *sql.Tx, old, draft Job) (Job, error) {
+func (s *Store) saveJob(ctx context.Context, tx *sql.Tx, old, draft Job) (Job, error) {
 	next := old
 	next.JobSettings = draft.JobSettings
 	var err error
@@ -205,14 +211,14 @@ func saveJob(ctx context.Context, tx *sql.Tx, old, draft Job) (Job, error) {
 		return Job{}, err
 	}
 	if old.Revision == 0 || old.VersionID != next.VersionID || old.DatasetVersion != next.DatasetVersion || !old.Equal(next.JobSettings) {
-		if err := addRevision(ctx, tx, next); err != nil {
+		if err := s.addRevision(ctx, tx, next); err != nil {
 			return Job{}, err
 		}
 	}
 	if err := setState(ctx, tx, old, draft.State); err != nil {
 		return Job{}, err
 	}
-	return newestJob(ctx, tx, old.ID)
+	return s.newestJob(ctx, tx, old.ID)
 }
 
 func setState(ctx context.Context, tx *sql.Tx, job Job, state JobState) error {
@@ -252,7 +258,9 @@ func versionToRun(ctx context.Context, tx *sql.Tx, job Job) (int64, error) {
 	return version.ID, nil
 }
 
-func addRevision(ctx context.Context, tx *sql.Tx, job Job) error {
+func (s *Store) addRevision(ctx context.Context, tx *sql.Tx, job Job) error {
+	// The whole URL is encrypted, since any part of one may be a secret.
+	job.DestinationConf = s.key.Seal(job.DestinationConf, secretsOwner(job.ID))
 	text, err := json.Marshal(job.JobSettings)
 	if err != nil {
 		return err

@@ -20,6 +20,7 @@ import (
 	_ "modernc.org/sqlite" // the "sqlite" driver
 
 	"github.com/deliver-logs/deliver/internal/bucket"
+	"github.com/deliver-logs/deliver/internal/seal"
 )
 
 //go:embed migrations/*.sql
@@ -39,6 +40,8 @@ type Config struct {
 	Database string
 	// Bucket holds SQL text. Only transformers need it.
 	Bucket bucket.Bucket
+	// Key encrypts destinations.
+	Key KeySource
 }
 
 // Store is safe for concurrent use. Each write is synced to disk before it returns. On SQLite
@@ -48,14 +51,26 @@ type Store struct {
 	readers *sql.DB
 	shared  bool // the database is PostgreSQL
 	texts   *sqlTexts
+	key     *seal.Key
 	group   groupCommit
 	// changing is held for the whole of a Change.
 	changing *semaphore.Weighted
 }
 
 // Open opens or creates the database and brings its schema up to date.
-// It refuses a database that a newer program has migrated.
+// It refuses a database that a newer program has migrated, or that has another key.
 func Open(ctx context.Context, cfg Config) (*Store, error) {
+	s, err := connect(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.unlock(ctx, cfg); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func connect(ctx context.Context, cfg Config) (*Store, error) {
 	texts, err := newSQLTexts(cfg.Bucket, filepath.Join(cfg.Dir, "cache", "sql"))
 	if err != nil {
 		return nil, err

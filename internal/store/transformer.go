@@ -104,11 +104,11 @@ func (s *Store) SQL(ctx context.Context, versionID int64) (string, error) {
 
 // AttachedJobs returns the jobs that use a transformer, in order of id.
 func (s *Store) AttachedJobs(ctx context.Context, transformerID int64) ([]Job, error) {
-	return attachedJobs(ctx, s.readers, transformerID)
+	return s.attachedJobs(ctx, s.readers, transformerID)
 }
 
-func attachedJobs(ctx context.Context, q querier, transformerID int64) ([]Job, error) {
-	return queryAll(ctx, q, scanJob, selectNewestJobs+`WHERE j.transformer_id = $1 ORDER BY j.id`, transformerID)
+func (s *Store) attachedJobs(ctx context.Context, q querier, transformerID int64) ([]Job, error) {
+	return queryAll(ctx, q, s.scanJob, selectNewestJobs+`WHERE j.transformer_id = $1 ORDER BY j.id`, transformerID)
 }
 
 // VersionOf returns a version, if it is one of this transformer's.
@@ -180,7 +180,7 @@ func (e *Edit) removeTransformers() error {
 		if change.After != nil {
 			continue
 		}
-		jobs, err := attachedJobs(e.ctx, e.tx, change.Before.ID)
+		jobs, err := e.plan.store.attachedJobs(e.ctx, e.tx, change.Before.ID)
 		if err != nil {
 			return err
 		}

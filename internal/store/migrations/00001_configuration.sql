@@ -56,11 +56,17 @@ CREATE INDEX jobs_by_transformer ON jobs (transformer_id);
 CREATE TABLE job_revisions (
     job_id     BIGINT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
     revision   BIGINT NOT NULL,
-    settings   TEXT NOT NULL, -- JSON
+    settings   TEXT NOT NULL, -- JSON, with destination_conf encrypted
     version_id BIGINT REFERENCES transformer_versions (id),
     dataset_version BIGINT REFERENCES dataset_versions (id), -- NULL: built in, or from a file
     created_at BIGINT NOT NULL,
     PRIMARY KEY (job_id, revision)
+);
+
+-- One row, which only the store's key opens.
+CREATE TABLE key_check (
+    id     BIGINT PRIMARY KEY,
+    sealed TEXT NOT NULL
 );
 
 CREATE TABLE tokens (
