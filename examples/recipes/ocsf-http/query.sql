@@ -14,7 +14,7 @@ SELECT
   4002 * 100 + activity_id AS type_uid,
   1 AS severity_id, -- Informational
   CASE WHEN EdgeResponseStatus < 400 THEN 1 WHEN EdgeResponseStatus >= 400 THEN 2 ELSE 0 END AS status_id,
-  {version: '1.5.0', uid: RayID, product: {vendor_name: 'Cloudflare', name: 'Logpush'}} AS metadata,
+  {version: '1.6.0', uid: RayID, product: {vendor_name: 'Cloudflare', name: 'Logpush'}} AS metadata,
   {ip: ClientIP, port: ClientSrcPort} AS src_endpoint,
   {hostname: ClientRequestHost} AS dst_endpoint,
   -- http_method takes only those nine, and json_set adds no key for NULL.
