@@ -37,13 +37,15 @@ const SECRETS: [(Kind, &str, &str); 9] = [
     (Kind::Token, "[Bb]earer|BEARER", r"[\s+]+([\w.~+/=-]{6,})"),
     // AWS, Google Cloud, Azure Storage, GitHub, Slack
     (Kind::Key, "AKIA|ASIA", "[A-Z0-9]{16,}"),
-    (Kind::Key, "ccess_key|ccessKey|CCESS_KEY|ccess-key", r#"["'\s]*[=:]["'\s]*([A-Za-z0-9+/]{40,}=*)"#),
+    (Kind::Key, "ccess_key|ccessKey|CCESS_KEY|ccess-key", r#"["'\s\\]*[=:]["'\s\\]*([A-Za-z0-9+/]{40,}=*)"#),
     (Kind::Key, "AIza", r"[\w-]{35,}"),
     (Kind::Key, r"ya29\.", r"[\w.-]{20,}"),
     (Kind::Key, "AccountKey=", "([A-Za-z0-9+/]{40,}=*)"),
     (Kind::Key, "gh[pousr]_|github_pat_", r"\w{36,}"),
     (Kind::Key, "xox[abprs]-", r"[\w-]{10,}"),
 ];
+
+const LONGEST_OPENING: usize = "github_pat_".len();
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("a fixed pattern is valid")
@@ -61,12 +63,7 @@ const BROWSERS: [&str; 9] =
 const CARD_DIGITS: Range<usize> = 13..20;
 
 pub fn find(text: &[u8], found: &mut Found) {
-    if OPENINGS.is_match(text) {
-        for (kind, pattern) in PATTERNS.iter() {
-            let secrets = pattern.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(0)));
-            found.extend(secrets.map(|secret| (secret.range(), *kind)));
-        }
-    }
+    find_secrets(text, found);
     let (mut at, mut colons_end) = (0, 0);
     // Digits, the colon and the at sign are neighbours in ASCII.
     while let Some(skipped) = text[at..].iter().position(|byte| (b'0'..=b'@').contains(byte)) {
@@ -91,6 +88,31 @@ pub fn find(text: &[u8], found: &mut Found) {
             _ => {}
         }
         at += 1;
+    }
+}
+
+fn find_secrets(text: &[u8], found: &mut Found) {
+    if !OPENINGS.is_match(text) {
+        return;
+    }
+    for (kind, pattern) in PATTERNS.iter() {
+        let mut from = 0;
+        while let Some(groups) = pattern.captures_at(text, from) {
+            let whole = groups.get_match();
+            found.push((groups.get(1).unwrap_or(whole).range(), *kind));
+            // A match can take in the opening of the next, as in `Bearer Bearer x`.
+            from = whole.end().saturating_sub(LONGEST_OPENING).max(whole.start() + 1);
+        }
+    }
+}
+
+/// Finds a key that is known only by its name, where the two are apart, as in JSON.
+pub fn find_named(name: &str, value: &str, found: &mut Found) {
+    if name.ends_with("ey") || name.ends_with("EY") {
+        let (mut joined, offset) = (Found::new(), name.len() + 1);
+        find_secrets(format!("{name}={value}").as_bytes(), &mut joined);
+        let in_value = joined.into_iter().filter(|(span, _)| span.start >= offset);
+        found.extend(in_value.map(|(span, kind)| (span.start - offset..span.end - offset, kind)));
     }
 }
 

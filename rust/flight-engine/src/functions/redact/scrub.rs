@@ -1,5 +1,6 @@
 //! Replaces what looks personal or secret with a label.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -26,17 +27,18 @@ pub fn scrub(builder: &mut Builder, call: Call) -> Checked<Expr> {
             if is_json {
                 return scrub_json(text, &mut found, out);
             }
-            search(text, &mut found);
+            search("", text, &mut found);
             write_masked(text, &found, out);
             Some(())
         })
     })
 }
 
-/// Fills `found` with the matches in the text and in each decoding of it, sorted.
-fn search(text: &str, found: &mut Found) {
+/// Fills `found` with the matches in the text and in each decoding of it, sorted. Its name may be empty.
+fn search(name: &str, text: &str, found: &mut Found) {
     found.clear();
     search_decodings(text.as_bytes(), MAX_DECODINGS, found);
+    patterns::find_named(name, text, found);
     found.sort_unstable_by_key(|(span, kind)| (span.start, Reverse(span.end), *kind));
 }
 
@@ -88,12 +90,13 @@ fn write_masked(text: &str, found: &Found, out: &mut String) {
 
 /// Scrubs keys, strings and whole numbers, in one pass whatever the depth.
 fn scrub_json(mut json: &str, found: &mut Found, out: &mut String) -> Option<()> {
+    let mut previous = Cow::Borrowed("");
     while let Some(start) = json.bytes().position(|byte| byte == b'"' || byte == b'-' || byte.is_ascii_digit()) {
         let (token, rest) = json[start..].split_at(token_length(&json.as_bytes()[start..])?);
         out.push_str(&json[..start]);
         // One long fraction in twenty would pass for a card.
         let text = unquote(token).unwrap_or_else(|| token.split_once('.').map_or(token, |(whole, _)| whole).into());
-        search(&text, found);
+        search(if json[..start].trim_ascii() == ":" { &previous } else { "" }, &text, found);
         if found.is_empty() {
             out.push_str(token);
         } else {
@@ -101,7 +104,7 @@ fn scrub_json(mut json: &str, found: &mut Found, out: &mut String) -> Option<()>
             write_masked(&text, found, &mut masked);
             out.push_str(&serde_json::to_string(&masked).ok()?);
         }
-        json = rest;
+        (json, previous) = (rest, text);
     }
     out.push_str(json);
     Some(())
