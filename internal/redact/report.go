@@ -126,7 +126,7 @@ func (j judge) sources(origins []*enginepb.Origin) (sources []Flow) {
 			default:
 				continue
 			}
-			if protects(origin.GetOperations(), tagged.Tag) {
+			if protects(withoutUnnest(origin.GetOperations()), tagged.Tag) {
 				source.Status = Protected
 			}
 			sources = append(sources, source)
@@ -136,6 +136,14 @@ func (j judge) sources(origins []*enginepb.Origin) (sources []Flow) {
 		}
 	}
 	return sources
+}
+
+// withoutUnnest drops the last step of a condition that is only an array's length, which tells no more than the array.
+func withoutUnnest(operations []*enginepb.Operation) []*enginepb.Operation {
+	if last := len(operations) - 1; last >= 0 && operations[last].GetName() == "UNNEST" {
+		return operations[:last]
+	}
+	return operations
 }
 
 // contains reports whether the JSON at one path has that at another in it, or is it.

@@ -79,6 +79,7 @@ func TestQueries(t *testing.T) {
 		{sql: `WITH t AS (SELECT mask_ip(ip) AS ip FROM t) SELECT * FROM t`, want: "ip protected"},
 		{sql: `WITH a (note, ip) AS (SELECT ip, note FROM t) SELECT ip, note FROM a`, want: "ip untagged, note raw", problems: 1},
 		{sql: `SELECT mask_ip(a) AS net FROM (SELECT UNNEST(ips) AS a FROM t)`, want: "net protected"},
+		{sql: `SELECT UNNEST(mask_ip(ips)) AS net FROM t`, want: "net protected, WHERE protected"},
 		{sql: `SELECT u.plan, u.mail FROM (SELECT UNNEST(j->'users') AS u FROM t)`, want: "plan untagged, mail raw", problems: 1},
 		{sql: `SELECT n FROM (SELECT n, UNNEST(range(length(ip))) FROM t)`, want: "n untagged, WHERE unproven", problems: 1},
 		{sql: `SELECT n FROM (SELECT * FROM t WHERE ip = '10.0.0.1')`, want: "n untagged, WHERE unproven", problems: 1},
