@@ -13,13 +13,16 @@ import (
 // A launcher is a launch.Launcher, in this process or in engine-host.
 type launcher interface {
 	Start(launch.Request) (launch.Process, error)
-	Stage() (id string, err error)
+	Stage() (launch.Staged, error)
 	Accept(id string) error
 	Close()
 }
 
 // A build says which binary to start: a staged one, or with no id the accepted one.
-type build struct{ id, sha256 string }
+type build struct {
+	id, sha256 string
+	refused    []string
+}
 
 // A Fleet is the supervisors of one program. They run the same binary, and change it together.
 type Fleet struct {
@@ -30,6 +33,9 @@ type Fleet struct {
 	// Read-locked while launching, so that the binary and its checksum change as one.
 	accepting sync.RWMutex
 	sha256    string
+	// refused has the checksums of binaries that were staged and not accepted. An engine-host
+	// that restarts finds such a file at its path, and would take it for the accepted one.
+	refused []string
 
 	swapping sync.Mutex
 
@@ -104,9 +110,10 @@ func (f *Fleet) start(staged *build) (*process, error) {
 		return nil, f.broken
 	}
 	f.accepting.RLock()
-	b := cmp.Or(staged, &build{sha256: f.sha256})
+	b := cmp.Or(staged, &build{sha256: f.sha256, refused: f.refused})
 	launched, err := f.launcher.Start(launch.Request{
-		Staged: b.id, SHA256: b.sha256, MemoryLimit: f.config.MemoryLimit, Versions: []int{launch.ProtocolVersion},
+		Staged: b.id, SHA256: b.sha256, Refused: b.refused,
+		MemoryLimit: f.config.MemoryLimit, Versions: []int{launch.ProtocolVersion},
 	})
 	f.accepting.RUnlock()
 	if err != nil {

@@ -9,6 +9,9 @@ import (
 	"sync"
 )
 
+// maxRefused keeps a request to engine-host within its size limit.
+const maxRefused = 32
+
 // A Trial is what a new binary is proved with. No job's work goes to either supervisor.
 type Trial struct {
 	Candidate *Supervisor
@@ -26,10 +29,12 @@ func (f *Fleet) Swap(ctx context.Context, sha256 string, prove func(Trial) error
 	if f.broken != nil {
 		return f.broken
 	}
-	next := &build{sha256: cmp.Or(sha256, f.checksum())}
-	if next.id, err = f.launcher.Stage(); err != nil {
+	staged, err := f.launcher.Stage()
+	if err != nil {
 		return err
 	}
+	f.refuseUntilAccepted(staged.SHA256)
+	next := &build{id: staged.ID, sha256: cmp.Or(sha256, f.checksum())}
 	if err := f.try(ctx, next, prove); err != nil {
 		return err
 	}
@@ -77,12 +82,21 @@ func (f *Fleet) try(ctx context.Context, next *build, prove func(Trial) error) e
 	return prove(trial)
 }
 
+// refuseUntilAccepted comes before the trial, which may be what brings engine-host down.
+func (f *Fleet) refuseUntilAccepted(sha256 string) {
+	f.accepting.Lock()
+	defer f.accepting.Unlock()
+	if sha256 != "" && !slices.Contains(f.refused, sha256) {
+		f.refused = append(f.refused[max(len(f.refused)+1-maxRefused, 0):], sha256)
+	}
+}
+
 func (f *Fleet) accept(next *build) error {
 	f.accepting.Lock()
 	defer f.accepting.Unlock()
 	err := f.launcher.Accept(next.id)
 	if err == nil {
-		f.sha256 = next.sha256
+		f.sha256, f.refused = next.sha256, nil
 	}
 	return err
 }

@@ -203,6 +203,29 @@ func TestEitherContainerMayStartFirstOrRestart(t *testing.T) {
 	p.Host.Stop()
 }
 
+func TestARestartedHostDoesNotRunARefusedBinary(t *testing.T) {
+	t.Parallel()
+	p := newPod(t, true)
+	p.Host.Start()
+	p.Start()
+	p.addJob()
+	// Refusing the accepted binary's own bytes must not ban them.
+	p.engine("swap --sha256 "+strings.Repeat("0", 64), 1, "wrong checksum")
+	enginetest.Install(t, enginetest.Rewriting(t, "upper(ClientIP)", "lower(ClientIP)"), p.path)
+	p.engine("swap", 1, "gives other output")
+
+	p.Host.Kill()
+	p.Host.Start()
+	p.push()
+	harness.Eventually(t, "the job to show why it waits", func() bool {
+		return strings.Contains(p.Call(http.MethodGet, p.job.Path, nil).Body, "a swap refused")
+	})
+	p.Host.Kill()
+	enginetest.Install(t, enginetest.Path(t), p.path)
+	p.Host.Start()
+	p.wantEachRecordOnce()
+}
+
 func TestSwapCuresAnImageThatRefusesTheJob(t *testing.T) {
 	t.Parallel()
 	p := newPod(t, true)

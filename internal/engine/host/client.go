@@ -68,7 +68,7 @@ func (c Client) Ping() error {
 }
 
 // Stage is launch.Launcher.Stage.
-func (c Client) Stage() (string, error) {
+func (c Client) Stage() (launch.Staged, error) {
 	answer, err := c.ask(opStage, launch.Request{})
 	return answer.Staged, err
 }

@@ -36,8 +36,8 @@ type request struct {
 type reply struct {
 	Version   int             `json:"version"`
 	Error     string          `json:"error,omitempty"`
-	Staged    string          `json:"staged,omitempty"`
 	Started   *launch.Started `json:"started,omitempty"`
 	Handshake string          `json:"handshake,omitempty"`
 	Exit      *launch.Exit    `json:"exit,omitempty"`
+	launch.Staged
 }

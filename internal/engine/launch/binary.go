@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -43,8 +44,8 @@ func pin(path string) (*binary, error) {
 	})}, nil
 }
 
-// verify checks that the file has not been written to, and has the checksum if one is given.
-func (b *binary) verify(want string) error {
+// verify checks that the file has not been written to, has the checksum if one is given, and has none of those refused.
+func (b *binary) verify(want string, refused []string) error {
 	info, err := b.file.Stat()
 	if err != nil {
 		return err
@@ -52,14 +53,18 @@ func (b *binary) verify(want string) error {
 	if info.Size() != b.info.Size() || !info.ModTime().Equal(b.info.ModTime()) {
 		return fmt.Errorf("%s was changed in place; to run it, swap engines", b.file.Name())
 	}
-	if want == "" {
+	if want == "" && len(refused) == 0 {
 		return nil
 	}
-	got, err := b.checksum()
-	if err == nil && !strings.EqualFold(got, want) {
+	switch got, err := b.checksum(); {
+	case err != nil:
+		return err
+	case want != "" && !strings.EqualFold(got, want):
 		return fmt.Errorf("wrong checksum: %s has SHA-256 %s, not %s", b.file.Name(), got, want)
+	case slices.Contains(refused, got):
+		return fmt.Errorf("%s is a binary that a swap refused; put the old file back, and swap engines", b.file.Name())
 	}
-	return err
+	return nil
 }
 
 func (b *binary) isAtPath() bool {

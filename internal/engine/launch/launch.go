@@ -38,6 +38,15 @@ type Request struct {
 	MemoryLimit int64  `json:"memory_limit,omitempty"`
 	// Versions are the protocol versions that the caller speaks.
 	Versions []int `json:"versions,omitempty"`
+	// Refused are checksums that the binary must not have.
+	Refused []string `json:"refused,omitempty"`
+}
+
+// Staged describes a binary that is ready to be tried.
+type Staged struct {
+	ID string `json:"staged,omitempty"`
+	// SHA256 is empty if the accepted binary has the same bytes.
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // Started describes a process, as its launcher sees it.
@@ -132,7 +141,7 @@ func (l *Launcher) Start(request Request) (Process, error) {
 	defer l.mu.RUnlock()
 	b, err := l.choose(request.Staged)
 	if err == nil {
-		err = b.verify(request.SHA256)
+		err = b.verify(request.SHA256, request.Refused)
 	}
 	if err != nil {
 		return nil, err
@@ -150,17 +159,23 @@ func (l *Launcher) choose(id string) (*binary, error) {
 	return nil, fmt.Errorf("the binary that was staged from %s is no longer held", l.path)
 }
 
-// Stage pins what is at the path now, in place of any staged before, and returns its id.
-func (l *Launcher) Stage() (string, error) {
+// Stage pins what is at the path now, in place of any staged before.
+func (l *Launcher) Stage() (Staged, error) {
 	b, err := pin(l.path)
 	if err != nil {
-		return "", err
+		return Staged{}, err
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.staged.close()
 	l.staged = b
-	return b.id, nil
+	accepted := l.accepted
+	l.mu.Unlock()
+
+	sum, err := b.checksum()
+	if known, _ := accepted.checksum(); known == sum { // one that cannot be read differs
+		sum = ""
+	}
+	return Staged{b.id, sum}, err
 }
 
 // Accept makes a staged binary the one that Start runs.
