@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -73,6 +74,7 @@ func New(mux *http.ServeMux, cfg Config) *API {
 			OpenAPI: "3.1.0",
 			Info:    &huma.Info{Title: "deliver", Version: "4"},
 			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
 				SecuritySchemes: map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}},
 			},
 		},
@@ -100,6 +102,21 @@ func New(mux *http.ServeMux, cfg Config) *API {
 	inAccount(a, backtestRoute, harmless(a.backtest))
 	inAccount(a, recipesRoute, listRecipes)
 	return a
+}
+
+var packageFolders = regexp.MustCompile(`[\w./-]*/(api\.)?`)
+
+// schemaName puts its package before a type from outside this one, since huma panics if two have one name.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Name() == "" {
+		return huma.DefaultSchemaNamer(t, hint)
+	}
+	words := strings.FieldsFunc(packageFolders.ReplaceAllString(t.PkgPath()+"."+t.Name(), ""), func(r rune) bool { return strings.ContainsRune(".,*[]", r) })
+	name := strings.Join(mapSlice(words, func(word string) string { return strings.ToUpper(word[:1]) + word[1:] }), "")
+	return name + strings.Repeat("List", strings.Count(t.Name(), "[]"))
 }
 
 // unmarshalStrictly refuses a repeated key, of which encoding/json would take the last:
