@@ -254,7 +254,7 @@ func lokiTarget(t *testing.T) target {
 		}
 		w.WriteHeader(status)
 	}).serve(t, "loki://HOST?tls=false&label_env=a%22b&header_X-Scope-OrgID="+secret,
-		traits{dropsRepeats: true, dropsEqualRows: true, precision: 1, unsure: lokiUnsure})
+		traits{dropsRepeats: true, dropsEqualRows: true, precision: time.Millisecond, unsure: lokiUnsure})
 }
 
 func clickHouseTarget(t *testing.T) target {

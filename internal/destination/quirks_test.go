@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -197,6 +198,52 @@ func TestRepliesThatMislead(t *testing.T) {
 			tr.succeeds()
 		}, only(c.target))
 	}
+}
+
+func TestBulkFaultsOfTheSetUpHoldNothing(t *testing.T) {
+	fault := `{"status":400,"error":{"type":"illegal_argument_exception","reason":"%s ` + destinationtest.Value + `"}}`
+	item := `{"errors":true,"items":[{"create":` + fault + `}]}`
+	run(t, func(tr *trial) {
+		tr.use(tr.rows[:1])
+		tr.gate.set(answer(http.StatusBadRequest, fmt.Sprintf(fault, "request contains unrecognized parameter")))
+		tr.fails(destination.Setup, false)
+		for _, reason := range []string{"pipeline with id [geoip] does not exist", "no write index is defined for alias [logs]"} {
+			tr.gate.set(answer(http.StatusOK, fmt.Sprintf(item, reason)))
+			tr.fails(destination.Partial, false)
+		}
+		tr.gate.set(answer(http.StatusOK, fmt.Sprintf(item, "mapper [v] cannot be changed")))
+		tr.succeeds(0)
+	}, only("elasticsearch"))
+}
+
+func TestADocumentInTheFailureStoreIsHeld(t *testing.T) {
+	run(t, func(tr *trial) {
+		tr.use(tr.rows[:2])
+		tr.gate.set(answer(http.StatusOK, `{"errors":false,"items":[{"create":{"status":201}},{"create":{"failure_store":"used","status":201}}]}`))
+		if result, err := tr.send(); err != nil || len(result.Refused) != 1 || result.Refused[0].Row != 1 {
+			tr.Errorf("got %+v, %v; want row 1 refused", result, err)
+		}
+	}, only("elasticsearch"))
+}
+
+func TestLokiKeepsEqualRecordsButNotRetries(t *testing.T) {
+	run(t, func(tr *trial) {
+		tr.use(slices.Repeat(tr.rows[:1], 100))
+		tr.part.Start = tr.part.Start.Add(time.Microsecond)
+		clear(tr.times)
+		for i := range 50 {
+			tr.times[i] = tr.part.Start.Truncate(time.Second).UnixNano()
+		}
+		for _, key := range []string{"first", "first", "second"} {
+			tr.restart()
+			tr.part.Key = key
+			_, err := tr.send()
+			must(tr.T, err)
+		}
+		if n := len(tr.events()); n != 200 {
+			tr.Errorf("Loki kept %d entries, want 200", n)
+		}
+	}, only("loki"))
 }
 
 func TestOTLPPartialSuccessIsCountedAndNotRetried(t *testing.T) {

@@ -1,6 +1,7 @@
 package httppost
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -31,6 +32,9 @@ var bulkFaults = map[string]bool{
 	"strict_dynamic_mapping_exception": false, "unavailable_shards_exception": false,
 }
 
+// setupReasons begin the faults of the set-up that have the same type as those of a document.
+var setupReasons = regexp.MustCompile(`^(pipeline with id \[|no write index is defined|Validation Failed: )`)
+
 func prepareBulk(e *endpoint) error {
 	prefix, index := path.Split(strings.TrimSuffix(strings.TrimSuffix(e.url.Path, "/"), "/_bulk"))
 	if err := destination.CheckPlaceholders(index); err != nil {
@@ -40,8 +44,8 @@ func prepareBulk(e *endpoint) error {
 		return errors.New("the path must end in the name of an index or data stream, in lower case")
 	}
 	query := e.url.Query()
-	// Whole replies are as large as requests, and quote the documents.
-	query.Set("filter_path", "errors,items.*.status,items.*.error.type")
+	// Whole replies are as large as requests.
+	query.Set("filter_path", "errors,items.*.status,items.*.failure_store,items.*.error.type,items.*.error.reason")
 	e.url.RawQuery = query.Encode()
 	e.address = func(u *url.URL, b destination.Batch) {
 		u.Path = prefix + strings.ToLower(destination.Expand(index, b)) + "/_bulk"
@@ -64,9 +68,13 @@ func frameBulk(dst []byte, spill spiller, b destination.Batch) []byte {
 
 func judgeBulk(_ context.Context, b destination.Batch, reply egress.Reply, failure *destination.Error) *destination.Error {
 	if failure != nil {
+		// The cluster refuses documents one by one, so what it refuses here is the request's form.
+		if failure.Class == destination.Refused && gjson.GetBytes(reply.Body, "error.type").Exists() {
+			failure.Class, failure.Reason = destination.Setup, failure.Reason+": check the destination's parameters"
+		}
 		return failure
 	}
-	if gjson.GetBytes(reply.Body, "errors").Type == gjson.False {
+	if gjson.GetBytes(reply.Body, "errors").Type == gjson.False && !bytes.Contains(reply.Body, []byte(`"failure_store"`)) {
 		return nil
 	}
 	items := gjson.GetBytes(reply.Body, "items.#.create").Array()
@@ -76,18 +84,32 @@ func judgeBulk(_ context.Context, b destination.Batch, reply egress.Reply, failu
 	var failed []destination.RowError
 	unknown := false
 	for i, item := range items {
-		status, kind := int(item.Get("status").Int()), item.Get("error.type").Str
-		if status/100 == 2 || status == http.StatusConflict { // an earlier attempt stored it
-			continue
+		if e := judgeDocument(item); e != nil {
+			unknown = unknown || e.Class == destination.Unavailable
+			failed = append(failed, destination.RowError{Row: i, Class: e.Class, Reason: e.Reason})
 		}
-		e := destination.Classify(&egress.Error{Status: status, Reason: fmt.Sprintf("a document got status %d", status)})
-		if setup, known := bulkFaults[kind]; known {
-			if e.Reason += " (" + kind + ")"; setup && e.Class == destination.Refused {
-				e.Class = destination.Setup
-			}
-		}
-		unknown = unknown || e.Class == destination.Unavailable
-		failed = append(failed, destination.RowError{Row: i, Class: e.Class, Reason: e.Reason})
 	}
 	return destination.SomeFailed(failed, unknown)
+}
+
+func judgeDocument(item gjson.Result) *destination.Error {
+	status, kind := int(item.Get("status").Int()), item.Get("error.type").Str
+	switch {
+	case item.Get("failure_store").Str == "used":
+		return &destination.Error{Class: destination.Refused, Reason: "a document went to the data stream's failure store"}
+	case status/100 == 2, status == http.StatusConflict: // an earlier attempt stored it
+		return nil
+	}
+	e := destination.Classify(&egress.Error{Status: status, Reason: fmt.Sprintf("a document got status %d", status)})
+	setup, known := bulkFaults[kind]
+	if known {
+		e.Reason += " (" + kind + ")"
+	}
+	if setupReasons.MatchString(item.Get("error.reason").Str) {
+		setup, e.Reason = true, e.Reason+": check the pipeline, the alias and the cluster's limit of shards"
+	}
+	if setup && e.Class == destination.Refused {
+		e.Class = destination.Setup
+	}
+	return e
 }

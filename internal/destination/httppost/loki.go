@@ -3,6 +3,7 @@ package httppost
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"net/http"
 	"regexp"
@@ -22,6 +23,8 @@ const (
 	// hourLabel gives each hour of event time a stream of its own, because Loki refuses an entry
 	// that is over an hour behind the newest in its stream: any late event, and any replay.
 	hourLabel = "event_hour"
+
+	millisecond = int64(time.Millisecond)
 )
 
 // The numbers of the fields in Loki's push.proto that are used. Its JSON form costs more, to escape each row.
@@ -59,7 +62,13 @@ func prepareLoki(e *endpoint) error {
 
 func frameLoki(dst []byte, b destination.Batch, given map[string]string) []byte {
 	hours := map[int64][]destination.Line{}
-	for _, row := range b.Lines() {
+	places, salt := b.Places(), int64(crc32.ChecksumIEEE([]byte(b.Origin)))
+	for i, row := range b.Lines() {
+		// Loki keeps one of the entries with the same time and text. So a coarse time gets
+		// nanoseconds that differ from row to row and part to part, and that a retry repeats.
+		if fraction := row.Time % millisecond; fraction == 0 || row.Time == b.Start.UnixNano() {
+			row.Time += (salt+int64(places[i]))%millisecond - fraction
+		}
 		hour := row.Time / int64(time.Hour)
 		row.Text = validText(row.Text)
 		hours[hour] = append(hours[hour], row)

@@ -60,9 +60,9 @@ var (
 	anyURL = service{contentType: ndjson, accepts: destination.AnyText, requestBytes: 1_000_000_000}
 	bulk   = service{
 		contentType: ndjson, accepts: destination.JSONLines, timestamps: "rfc3339ns",
-		// The least that a hosted cluster takes.
-		requestBytes: 10_000_000,
-		prepare:      prepareBulk, frame: frameBulk, rowOverhead: 110, judge: judgeBulk,
+		// The least that a hosted cluster takes, and few enough rows that a reply with an error for each can be read.
+		requestBytes: 10_000_000, requestRows: 20_000,
+		prepare: prepareBulk, frame: frameBulk, rowOverhead: 110, judge: judgeBulk,
 	}
 )
 
