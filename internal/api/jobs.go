@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/job"
 	"github.com/deliver-logs/deliver/internal/joboptions"
+	"github.com/deliver-logs/deliver/internal/kafkaconf"
 	"github.com/deliver-logs/deliver/internal/store"
 )
 
@@ -71,7 +71,7 @@ func viewJob(j store.Job, status store.Status) JobView {
 }
 
 func destinationName(destinationConf string) string {
-	address, err := url.Parse(destinationConf)
+	address, err := kafkaconf.ParseURL(destinationConf)
 	if err != nil {
 		return ""
 	}

@@ -31,7 +31,7 @@ func TestDeliversOnceUnderAStableName(t *testing.T) {
 		if _, err := tr.send(); err != nil || len(tr.stored()) != before+len(tr.rows) && !tr.dropsEqualRows {
 			tr.Errorf("got %v and %d more rows", err, len(tr.stored())-before)
 		}
-	}, localTargets, fakeStores, fakeServices, realStores, realServices)
+	}, localTargets, fakeStores, fakeServices, fakeBrokers, realStores, realServices, realBrokers)
 }
 
 func TestOutageAndRecovery(t *testing.T) {
@@ -42,7 +42,7 @@ func TestOutageAndRecovery(t *testing.T) {
 		}
 		mend()
 		tr.succeeds()
-	}, localTargets, fakeStores, fakeServices, realStores, realServices)
+	}, localTargets, fakeStores, fakeServices, fakeBrokers, realStores, realServices)
 }
 
 func TestFailuresOfTheDestinationDropNothing(t *testing.T) {

@@ -30,6 +30,9 @@ import (
 
 func init() {
 	realStores = targetSet{"minio": minioTarget, "azurite": azuriteTarget, "fake-gcs-server": gcsServerTarget}
+	realBrokers = targetSet{"real kafka": func(t *testing.T) target {
+		return (&broker{T: t}).target("kafka://" + find(t, "DELIVER_TEST_KAFKA").url + "/TOPIC?tls=false")
+	}}
 	realServices = targetSet{
 		"real opensearch":      openSearchTarget,
 		"kinesalite":           kinesaliteTarget,

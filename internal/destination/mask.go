@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/deliver-logs/deliver/internal/kafkaconf"
 )
 
 // Redacted stands for a secret in a masked destination_conf.
@@ -16,7 +18,7 @@ var harmless = map[string]bool{
 	"region": true, "endpoint": true, "sse": true, "account-id": true,
 	"format": true, "source": true, "sourcetype": true, "index": true, "service": true, "dataset": true,
 	"compression": true, "tls": true, "insecure-skip-verify": true, "ddsource": true, "ack-timeout": true,
-	"max-request-bytes": true, "max-record-bytes": true, "max-age": true,
+	"max-request-bytes": true, "max-record-bytes": true, "max-age": true, "sasl": true,
 }
 
 // opaque matches what could be a token in a webhook's path.
@@ -26,7 +28,7 @@ var opaque = regexp.MustCompile(`[A-Za-z0-9+=]{16,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{
 // values, of the value of any parameter that is not known to be harmless, and of elements of an
 // HTTP path that look like tokens. Text that is not a URL is masked whole.
 func Mask(conf string) string {
-	u, err := url.Parse(conf)
+	u, err := kafkaconf.ParseURL(conf)
 	if err != nil || u.Scheme == "" || u.Opaque != "" {
 		return Redacted
 	}

@@ -41,6 +41,8 @@ type target struct {
 	// gate is in front of a service that speaks HTTP, which may be a fake.
 	gate *gate
 	fake *fake
+	// broker is set if the service is Kafka.
+	broker *broker
 }
 
 // traits are the ways in which services differ.
@@ -85,13 +87,15 @@ var (
 		"clickhouse":    clickHouseTarget,
 		"otlp":          otlpTarget,
 	}
+	// Brokers speak no HTTP, so they have no gate.
+	fakeBrokers = targetSet{"kfake": kfakeTarget(false), "kfake with TLS and SASL": kfakeTarget(true)}
 	// The integration tag fills these.
-	realStores, realServices = targetSet{}, targetSet{}
+	realStores, realServices, realBrokers = targetSet{}, targetSet{}, targetSet{}
 )
 
 func TestEverySchemeHasATarget(t *testing.T) {
 	covered := []string{"https", "r2"} // the same code as http and s3
-	for _, set := range []targetSet{localTargets, fakeStores, fakeServices} {
+	for _, set := range []targetSet{localTargets, fakeStores, fakeServices, fakeBrokers} {
 		for _, newTarget := range set {
 			scheme, _, _ := strings.Cut(newTarget(t).conf, ":")
 			covered = append(covered, scheme)

@@ -149,6 +149,14 @@ func (tr *trial) stored() (events []event) {
 
 func (tr *trial) checkReceipts(receipts []destination.Sent) {
 	tr.Helper()
+	if tr.broker != nil {
+		whole := []byte(strings.Join(tr.rows, ""))
+		want := destination.Sent{SHA256: fmt.Sprintf("%x", sha256.Sum256(whole)), Bytes: int64(len(whole))}
+		if len(receipts) == 0 || len(receipts) == 1 && receipts[0] != want {
+			tr.Errorf("got receipts %v, want %v", receipts, want)
+		}
+		return
+	}
 	if tr.objects == nil {
 		tr.gate.mu.Lock()
 		defer tr.gate.mu.Unlock()

@@ -9,8 +9,12 @@ import (
 // replyGrace is the longest that a failed write waits for a reply to be read.
 const replyGrace = time.Second
 
+func guardedDialer(timeout time.Duration) *net.Dialer {
+	return &net.Dialer{Timeout: timeout, Control: checkDial}
+}
+
 func dialer(timeout time.Duration) func(context.Context, string, string) (net.Conn, error) {
-	d := &net.Dialer{Timeout: timeout, Control: checkDial}
+	d := guardedDialer(timeout)
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := d.DialContext(ctx, network, address)
 		if err != nil {

@@ -34,17 +34,36 @@ type Conf struct {
 	sasl sasl.Mechanism
 }
 
-// Parse reads a URL. readFile loads the files that it names, and so decides which it may.
-func Parse(text string, readFile func(name string) ([]byte, error)) (Conf, error) {
+var errForm = errors.New("write it as kafka://USER:PASSWORD@HOST:PORT,HOST:PORT/NAME, with the password percent-encoded")
+
+// ParseURL is url.Parse, except that the Host of a Kafka URL may be a list.
+func ParseURL(text string) (*url.URL, error) {
 	rest, isKafka := strings.CutPrefix(text, "kafka://")
+	if !isKafka {
+		return url.Parse(text)
+	}
 	end := strings.IndexAny(rest+"/", "/?")
 	hosts := strings.LastIndex(rest[:end], "@") + 1
-	// net/url takes only one host.
 	u, err := url.Parse("kafka://" + rest[:hosts] + "brokers" + rest[end:])
-	if !isKafka || err != nil || u.Fragment != "" || strings.Contains(u.Path, "@") {
-		return Conf{}, errors.New("write it as kafka://USER:PASSWORD@HOST:PORT,HOST:PORT/NAME, with the password percent-encoded")
+	if err != nil || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
+		return nil, errForm
 	}
-	c := Conf{Brokers: strings.Split(rest[hosts:end], ","), Name: strings.TrimPrefix(u.Path, "/")}
+	u.Host = rest[hosts:end]
+	return u, nil
+}
+
+// Parse reads a URL. readFile loads the files that it names, and so decides which it may.
+func Parse(text string, readFile func(name string) ([]byte, error)) (Conf, error) {
+	u, err := ParseURL(text)
+	if err != nil || u.Scheme != "kafka" {
+		return Conf{}, errForm
+	}
+	return FromURL(u, readFile)
+}
+
+// FromURL is Parse for what ParseURL returned.
+func FromURL(u *url.URL, readFile func(name string) ([]byte, error)) (c Conf, err error) {
+	c = Conf{Brokers: strings.Split(u.Host, ","), Name: strings.TrimPrefix(u.Path, "/")}
 	for _, broker := range c.Brokers {
 		host, port, _ := net.SplitHostPort(broker)
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {

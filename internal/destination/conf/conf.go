@@ -13,9 +13,11 @@ import (
 
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/destination/httppost"
+	"github.com/deliver-logs/deliver/internal/destination/kafka"
 	"github.com/deliver-logs/deliver/internal/destination/kinesis"
 	"github.com/deliver-logs/deliver/internal/destination/objectstore"
 	"github.com/deliver-logs/deliver/internal/egress"
+	"github.com/deliver-logs/deliver/internal/kafkaconf"
 )
 
 // maxLength is Logpush's limit.
@@ -37,7 +39,7 @@ type opener func(*url.URL, *egress.Client) (destination.Destination, error)
 var networkSchemes = func() map[string]opener {
 	schemes := map[string]opener{
 		"s3": objectstore.NewS3, "r2": objectstore.NewS3, "gs": objectstore.NewGCS, "azure": objectstore.NewAzure,
-		"kinesis": kinesis.New,
+		"kinesis": kinesis.New, "kafka": kafka.New,
 	}
 	for _, scheme := range httppost.Schemes() {
 		schemes[scheme] = httppost.New
@@ -59,7 +61,7 @@ func Parse(conf string, o Options) (destination.Destination, error) {
 	if len(conf) > maxLength {
 		return nil, fmt.Errorf("the destination is over %d characters", maxLength)
 	}
-	u, err := url.Parse(conf)
+	u, err := kafkaconf.ParseURL(conf)
 	if err != nil || u.Scheme == "" || u.Opaque != "" {
 		// The parser's message quotes the URL, credentials included.
 		return nil, errors.New("the destination is not a URL such as https://host/path or s3://bucket/path?region=R")
@@ -89,6 +91,9 @@ func route(u *url.URL, o Options) (*egress.Client, error) {
 	p, err := destination.Take(u, "tls-ca", "tls-cert", "tls-key", "insecure-skip-verify", "proxy")
 	if err != nil {
 		return nil, err
+	}
+	if u.Scheme == "kafka" && p["proxy"] != "" {
+		return nil, errors.New("only HTTPS can go through a proxy")
 	}
 	r := egress.Route{CA: p["tls-ca"], Cert: p["tls-cert"], Key: p["tls-key"], Dir: o.TLSDir, Proxy: p["proxy"]}
 	if err := destination.Override(p, "insecure-skip-verify", &r.SkipVerify, strconv.ParseBool, "true or false"); err != nil {
