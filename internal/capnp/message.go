@@ -1,6 +1,9 @@
 package capnp
 
-import "errors"
+import (
+	"errors"
+	"math"
+)
 
 // Why a message cannot be read.
 var (
@@ -35,13 +38,13 @@ var itemBits = [8]int{Bits: 1, Bytes: 8, Words: 64, Pointers: 64}
 func (s ItemSize) InBits() int { return itemBits[s] }
 
 // A segment is a range of a message's bytes.
-type segment struct{ start, end int }
+type segment struct{ start, end int32 }
 
-func (s segment) holds(at, size int) bool { return at >= s.start && at+size <= s.end }
+func (s segment) holds(at, size int) bool { return at >= int(s.start) && at+size <= int(s.end) }
 
 // A List is the items that a pointer leads to. The zero List is what a null pointer gives.
 type List struct {
-	At, Count int // At is a position in the message
+	at, Count int
 	Size      ItemSize
 	in        segment
 }
@@ -54,7 +57,6 @@ type Message struct {
 	bytes    []byte
 	segments []segment
 	data     []byte
-	dataAt   int
 	pointers List
 	// What is left of the traversal limits.
 	bytesLeft, boolsLeft int
@@ -63,42 +65,60 @@ type Message struct {
 // Open checks a message's framing and every pointer that can be reached from its root. Together they
 // may lead to no more bytes than the message has, so pointers that share a target cannot multiply it.
 func (m *Message) Open(message []byte) error {
-	if !IsWhole(message) {
+	if !IsWhole(message) || len(message) > math.MaxInt32 {
 		return ErrMalformed
 	}
 	count := int(le.Uint32(message)) + 1
 	m.bytes, m.segments = message, m.segments[:0]
 	for i, at := 0, tableSize(count); i < count; i++ {
 		end := at + wordSize*int(le.Uint32(message[4+4*i:]))
-		m.segments, at = append(m.segments, segment{at, end}), end
+		m.segments, at = append(m.segments, segment{int32(at), int32(end)}), end
 	}
 
-	pointer, at, in, ok := m.follow(m.segments[0].start, m.segments[0])
+	pointer, at, in, ok := m.follow(tableSize(count), m.segments[0])
 	dataSize, pointers := wordSize*int(uint16(pointer>>32)), int(pointer>>48)
 	if !ok || pointer&3 != structPointer || !in.holds(at, dataSize+wordSize*pointers) {
 		return ErrMalformed
 	}
-	m.data, m.dataAt = message[at:at+dataSize], at
-	m.pointers = List{At: at + dataSize, Count: pointers, Size: Pointers, in: in}
+	m.data = message[at : at+dataSize]
+	m.pointers = List{at: at + dataSize, Count: pointers, Size: Pointers, in: in}
 	m.bytesLeft, m.boolsLeft = len(message), MaxBools
 	return m.check(m.pointers, true)
 }
 
+// A text's pointer, if it leads to its own segment, has these bits.
+const kindAndSize, nearText = 7<<32 | 3, uint64(Bytes)<<32 | listPointer
+
 // check follows a list of pointers. The schema nests them no deeper than a list of texts in the root.
 func (m *Message) check(pointers List, isRoot bool) error {
-	const kindAndSize, text = 7<<32 | 3, uint64(Bytes)<<32 | listPointer
-	words, in, texts := m.bytes[pointers.At:][:wordSize*pointers.Count], pointers.in, 0
-	for at := pointers.At; len(words) >= wordSize; at, words = at+wordSize, words[wordSize:] {
-		pointer := le.Uint64(words)
-		if size := int(pointer >> 35); pointer&kindAndSize == text && in.holds(target(pointer, at), size) {
-			texts += size
-		} else if pointer != 0 {
-			if err := m.checkOther(at, in, isRoot); err != nil {
-				return err
-			}
+	for at, end := pointers.at, pointers.at+wordSize*pointers.Count; ; at += wordSize {
+		if at = m.checkNearTexts(at, end, int(pointers.in.end)); at == end {
+			return m.spend(0)
+		}
+		if err := m.checkOther(at, pointers.in, isRoot); err != nil {
+			return err
 		}
 	}
-	return m.spend(texts)
+}
+
+// checkNearTexts passes over the usual pointers: null, or to a text that lies further on in the segment.
+func (m *Message) checkNearTexts(at, end, segmentEnd int) int {
+	words, total := m.bytes[at:end], 0
+	room := segmentEnd - at - wordSize
+	for ; len(words) >= wordSize; words, room = words[wordSize:], room-wordSize {
+		pointer := le.Uint64(words)
+		if pointer == 0 {
+			continue
+		}
+		// Read without its sign, an offset that leads back is too large.
+		size := int(pointer >> 35)
+		if pointer&kindAndSize != nearText || 2*int(uint32(pointer)-listPointer)+size > room {
+			break
+		}
+		total += size
+	}
+	m.bytesLeft -= total
+	return end - len(words)
 }
 
 func (m *Message) checkOther(at int, in segment, isRoot bool) error {
@@ -149,7 +169,7 @@ func (m *Message) far(pointer uint64) (at int, in segment, ok bool) {
 		return 0, in, false
 	}
 	in = m.segments[pointer>>32]
-	return in.start + wordSize*int(uint32(pointer)>>3), in, true
+	return int(in.start) + wordSize*int(uint32(pointer)>>3), in, true
 }
 
 func (m *Message) list(at int, in segment) (List, bool) {
@@ -157,18 +177,13 @@ func (m *Message) list(at int, in segment) (List, bool) {
 		return List{}, true
 	}
 	pointer, at, in, ok := m.follow(at, in)
-	list := List{At: at, Count: int(pointer >> 35), Size: ItemSize(pointer >> 32 & 7), in: in}
+	list := List{at: at, Count: int(pointer >> 35), Size: ItemSize(pointer >> 32 & 7), in: in}
 	bits := list.Size.InBits()
 	return list, ok && pointer&3 == listPointer && bits > 0 && in.holds(at, (list.Count*bits+7)/8)
 }
 
 // Fingerprint returns the root's first field.
-func (m *Message) Fingerprint() uint64 {
-	if len(m.data) == 0 {
-		return 0
-	}
-	return le.Uint64(m.data)
-}
+func (m *Message) Fingerprint() uint64 { return m.Word(0) }
 
 // Tag says which member of a field's union is set.
 func (m *Message) Tag(s Slot) int {
@@ -178,26 +193,44 @@ func (m *Message) Tag(s Slot) int {
 	return int(le.Uint16(m.data[s.Tag:]))
 }
 
-// Data returns the position in the message of a byte of the root's data.
-// A writer may leave out zeros at the end; for those it returns false.
-func (m *Message) Data(offset int) (at int, ok bool) { return m.dataAt + offset, offset < len(m.data) }
+// Word returns the word at a byte of the root's data. A writer may leave out zeros at the end.
+func (m *Message) Word(offset int) uint64 {
+	if offset+wordSize > len(m.data) {
+		return 0
+	}
+	return le.Uint64(m.data[offset:])
+}
 
-// Field returns what one of the root's pointers leads to.
-func (m *Message) Field(pointer int) List { return m.Item(m.pointers, pointer) }
+// Root returns the root's pointers.
+func (m *Message) Root() List { return m.pointers }
 
-// Item returns what one of a list of pointers leads to.
+// Item returns what one of a list of pointers leads to. Open has checked it.
 func (m *Message) Item(pointers List, i int) List {
 	if i >= pointers.Count {
 		return List{}
 	}
-	list, _ := m.list(pointers.At+wordSize*i, pointers.in) // Open has checked it
+	list, _ := m.list(pointers.at+wordSize*i, pointers.in)
 	return list
 }
 
-// TextSize returns a list's length as a text, which ends in a zero byte that does not count.
-func (m *Message) TextSize(l List) (size int, isText bool) {
-	if l.Size != Bytes || l.Count == 0 {
-		return 0, l.Size == 0
+// Content returns the bytes of a list's items.
+func (m *Message) Content(l List) []byte { return m.bytes[l.at:][:(l.Count*l.Size.InBits()+7)/8] }
+
+// Text is Item for a text, which ends in a zero byte that does not count.
+func (m *Message) Text(pointers List, i int) (text []byte, isText bool) {
+	if i >= pointers.Count {
+		return nil, true
 	}
-	return l.Count - 1, m.bytes[l.At+l.Count-1] == 0
+	at := pointers.at + wordSize*i
+	if pointer := le.Uint64(m.bytes[at:]); pointer&kindAndSize == nearText {
+		text = m.bytes[target(pointer, at):][:pointer>>35]
+	} else if list := m.Item(pointers, i); list.Size == Bytes {
+		text = m.Content(list)
+	} else {
+		return nil, pointer == 0
+	}
+	if n := len(text) - 1; n >= 0 && text[n] == 0 {
+		return text[:n], true
+	}
+	return nil, false
 }

@@ -115,6 +115,9 @@ func (c *column) appendUsual(s *scanner, in cells, i int) int {
 			c.words = append(c.words, instant)
 		}
 	}
+	if i < len(in.spans) && in.spans[i].kind() >= wireText {
+		i = c.appendUsualWire(s, in, i)
+	}
 	c.length += (i - first) / in.stride
 	return i
 }

@@ -93,6 +93,7 @@ func (b *Batch) Undeclared(row int) []byte {
 type Decoder struct {
 	scanner      scanner
 	message      capnp.Message
+	unwrapped    []byte // that message's bytes
 	keys         keyCache
 	position     int
 	recordSerial int
@@ -145,7 +146,7 @@ func (d *Decoder) scanRecords() {
 	width := len(layout.fields)
 	d.spans, d.lineStarts = d.spans[:0], d.lineStarts[:0]
 	d.undeclared, d.undeclaredStarts = d.undeclared[:0], append(d.undeclaredStarts[:0], 0)
-	d.scanner.messages, d.scanner.texts = append(d.scanner.messages[:0], zeros[:]...), d.scanner.texts[:0]
+	d.scanner.values, d.scanner.texts = d.scanner.values[:0], d.scanner.texts[:0]
 
 	for limit := max(1, min(maxRecords, maxCells/(width+1))); d.position < len(text) && b.Records < limit; b.Records++ {
 		if d.keys.full() {

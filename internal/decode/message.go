@@ -20,17 +20,13 @@ const (
 	nestedDeep  mismatch = "JSON nested deeper than 256"
 )
 
-// zeros open a scanner's messages. They are the value of a field that a writer left out.
-var zeros [8]byte
-
 // scanMessage is scanRecord for a Cap'n Proto message's line. It returns why the record is rejected, if it is.
 func (d *Decoder) scanMessage(line []byte, row []span) (reason string) {
-	s, m, layout := &d.scanner, &d.message, d.keys.layout
-	base := len(s.messages)
-	if s.messages = capnp.AppendMessage(s.messages, line); len(s.messages)-base > records.MaxSize {
+	m, layout := &d.message, d.keys.layout
+	if d.unwrapped = capnp.AppendMessage(d.unwrapped[:0], line); len(d.unwrapped) > records.MaxSize {
 		return ReasonTooLarge
 	}
-	if err := m.Open(s.messages[base:]); err != nil {
+	if err := m.Open(d.unwrapped); err != nil {
 		return err.Error()
 	}
 	wire := layout.wire()
@@ -48,7 +44,7 @@ func (d *Decoder) scanMessage(line []byte, row []span) (reason string) {
 		switch slot := known[field]; m.Tag(slot) {
 		case capnp.Absent:
 		case capnp.Value:
-			row[column] = d.locate(layout.fields[column].Type, slot.Value, base)
+			row[column] = d.take(layout.fields[column].Type, slot.Value)
 		case capnp.Null:
 			row[column] = newSpan(0, 0, null)
 		default:
@@ -58,52 +54,70 @@ func (d *Decoder) scanMessage(line []byte, row []span) (reason string) {
 	return ""
 }
 
-// locate finds a value in the open message, which starts at base.
-func (d *Decoder) locate(t dataset.Type, place, base int) span {
-	m := &d.message
-	var list capnp.List
+// take copies a value out of the open message, while that is in the nearest cache.
+func (d *Decoder) take(t dataset.Type, place int) span {
+	s, m := &d.scanner, &d.message
+	start := len(s.values)
 	switch t {
 	case dataset.String, dataset.Object:
-		return d.locateText(m.Field(place), base)
+		return s.takeText(m.Text(m.Root(), place))
 	case dataset.Int, dataset.Float, dataset.Timestamp:
-		if at, ok := m.Data(place); ok {
-			return counted(base+at, 1, wireWords)
-		}
-		return counted(0, 1, wireWords)
+		s.values = binary.LittleEndian.AppendUint64(s.values, m.Word(place))
+		return counted(start, 1, wireWords)
 	case dataset.Bool:
-		if at, ok := m.Data(place / 8); ok {
-			return counted(8*(base+at)+place%8, 1, wireBits)
-		}
-		return counted(0, 1, wireBits)
-	default:
-		list = m.Field(place)
+		s.values = append(s.values, byte(m.Word(place/64*8)>>(place%64)))
+		return counted(8*start, 1, wireBits)
 	}
-	switch {
+	switch list := m.Item(m.Root(), place); {
 	case (t == dataset.IntArray || t == dataset.FloatArray) && list.Is(capnp.Words):
-		return counted(base+list.At, list.Count, wireWords)
+		s.values = append(s.values, m.Content(list)...)
+		return counted(start, list.Count, wireWords)
 	case t == dataset.BoolArray && list.Is(capnp.Bits):
-		return counted(8*(base+list.At), list.Count, wireBits)
+		s.values = append(s.values, m.Content(list)...)
+		return counted(8*start, list.Count, wireBits)
 	case (t == dataset.StringArray || t == dataset.ObjectArray) && list.Is(capnp.Pointers):
-		s := &d.scanner
 		for i := range list.Count {
-			s.texts = append(s.texts, d.locateText(m.Item(list, i), base))
+			s.texts = append(s.texts, s.takeText(m.Text(list, i)))
 		}
 		return counted(len(s.texts)-list.Count, list.Count, wireTexts)
 	}
 	return newSpan(0, 0, wireWrong)
 }
 
-func (d *Decoder) locateText(list capnp.List, base int) span {
-	if size, isText := d.message.TextSize(list); isText {
-		return counted(base+list.At, size, wireText)
+func (s *scanner) takeText(text []byte, isText bool) span {
+	if !isText {
+		return newSpan(0, 0, wireWrong)
 	}
-	return newSpan(0, 0, wireWrong)
+	s.values = jsontext.AppendShort(s.values, text)
+	return counted(len(s.values)-len(text), len(text), wireText)
 }
 
 func counted(start, count int, k kind) span { return newSpan(start, start+count, k) }
 
 // word returns the first of a span of wireWords.
-func (s *scanner) word(v span) int64 { return int64(binary.LittleEndian.Uint64(s.messages[v.start:])) }
+func (s *scanner) word(v span) int64 { return int64(binary.LittleEndian.Uint64(s.values[v.start:])) }
+
+// appendUsualWire is appendUsual for messages' values.
+func (c *column) appendUsualWire(s *scanner, in cells, i int) int {
+	switch c.field.Type {
+	case dataset.String:
+		text, offsets := c.text, c.offsets
+		for ; i < len(in.spans) && in.spans[i].kind() == wireText; i += in.stride {
+			value := s.values[in.spans[i].start:in.spans[i].end()]
+			if !utf8.Valid(value) {
+				break
+			}
+			text = jsontext.AppendShort(text, value)
+			offsets = append(offsets, int32(len(text)))
+		}
+		c.text, c.offsets = text, offsets
+	case dataset.Int, dataset.Timestamp:
+		for ; i < len(in.spans) && in.spans[i].kind() == wireWords; i += in.stride {
+			c.words = append(c.words, s.word(in.spans[i]))
+		}
+	}
+	return i
+}
 
 // appendWire is append for a message's value.
 func (c *column) appendWire(s *scanner, v span) (problem mismatch) {
@@ -123,16 +137,16 @@ func (c *column) appendWire(s *scanner, v span) (problem mismatch) {
 		}
 		c.offsets = append(c.offsets, int32(c.items.length))
 	case c.field.Type == dataset.Object:
-		return c.appendObject(s.messages[start:v.end()])
+		return c.appendObject(s.values[start:v.end()])
 	case k == wireText:
-		if text := s.messages[start:v.end()]; utf8.Valid(text) {
+		if text := s.values[start:v.end()]; utf8.Valid(text) {
 			c.text = append(c.text, text...)
 		} else {
 			c.appendRepaired(text)
 		}
 		c.offsets = append(c.offsets, int32(len(c.text)))
 	case k == wireBits:
-		c.words = append(c.words, int64(s.messages[start/8]>>(start%8)&1))
+		c.words = append(c.words, int64(s.values[start/8]>>(start%8)&1))
 	default:
 		word := s.word(v)
 		// JSON has no way to write these, so no query's result may depend on one.

@@ -24,7 +24,7 @@ const (
 	otherContainer // one with whitespace or non-ASCII bytes
 
 	// The values of Cap'n Proto messages. Such a span's size counts its items.
-	wireText  // starts at a byte of the scanner's messages
+	wireText  // starts at a byte of the scanner's values
 	wireWords // starts likewise; one, unless the field is an array
 	wireBits  // starts at a bit of them
 	wireTexts // starts at an index of the scanner's texts
@@ -58,8 +58,8 @@ type scanner struct {
 	marks []byte
 	copy  []byte // holds text that came without the final '\n' or the padding
 
-	messages []byte // those of the batch, unwrapped
-	texts    []span // the items of their lists of texts
+	values []byte // those wanted from the batch's messages
+	texts  []span // the items of their lists of texts
 }
 
 func (s *scanner) reset(text []byte) {

@@ -44,7 +44,7 @@ func (b *Batch) Add(c *records.Chunk) error {
 			return err
 		}
 	}
-	h := header{zone: b.zone, count: uint32(c.Count), encoding: NDJSON}
+	h := header{zone: b.zone, count: uint32(c.Count), encoding: EncodingOf(c)}
 	if c.Oversize {
 		h.flags |= flagOversize
 	}

@@ -11,6 +11,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/deliver-logs/deliver/internal/records"
 )
 
 // Log is the reading side of one dataset's log. All methods are safe for
@@ -108,8 +110,19 @@ type Frame struct {
 // Encoding says how a frame's records are written.
 type Encoding uint8
 
-// NDJSON is one record a line, each ending in '\n'.
-const NDJSON Encoding = 1
+// The encodings. In both, each record is a line that ends in '\n'.
+const (
+	NDJSON Encoding = 1
+	Capnp  Encoding = 2 // Cap'n Proto messages, as package capnp wraps them
+)
+
+// EncodingOf tells how a chunk's records are written.
+func EncodingOf(c *records.Chunk) Encoding {
+	if c.Capnp {
+		return Capnp
+	}
+	return NDJSON
+}
 
 // Codec says how a frame's body is compressed.
 type Codec uint8
