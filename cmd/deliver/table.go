@@ -95,8 +95,8 @@ func printJSON(result json.RawMessage) error {
 	if err := json.Indent(&text, result, "", "  "); err != nil {
 		return err
 	}
-	_, err := fmt.Println(text.String())
-	return err
+	// JSON leaves some control characters as they are.
+	return printData(text.String() + "\n")
 }
 
 func printTable(result json.RawMessage, columns []column) error {
