@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/tidwall/gjson"
 
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/destination/conf"
@@ -107,7 +108,20 @@ func (a *API) applyJobBody(ctx context.Context, b *jobBody, job *store.Job) erro
 		job.PinnedVersionID = 0
 	}
 	b.TransformerVersionID.applyTo(&job.PinnedVersionID)
+	if b.forgetsFields(before, *job) {
+		return invalidf("output_options.field_names", "options are replaced whole, so the job would send every field: list its fields again, or send null here if that is meant")
+	}
 	return nil
+}
+
+// forgetsFields reports whether a job loses its list of fields by an omission, with no new transformer to take its place.
+func (b *jobBody) forgetsFields(before, after store.Job) bool {
+	isMeant := b.OutputOptions.null && before.OutputOptions != nil ||
+		before.OutputOptions == nil && after.LogpullOptions == "" ||
+		gjson.Get(b.OutputOptions.text, "field_names").Exists() ||
+		after.TransformerID != 0 && after.TransformerID != before.TransformerID
+	return !isMeant && joboptions.ChoosesFields(before.OutputOptions, before.LogpullOptions) &&
+		!joboptions.ChoosesFields(after.OutputOptions, after.LogpullOptions)
 }
 
 func (a *API) applyJobKeys(ctx context.Context, k *JobKeys, job *store.Job) error {

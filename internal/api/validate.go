@@ -108,7 +108,7 @@ func (a *API) destinationExists(ctx context.Context, in *destinationInput) (exis
 }
 
 type originBody struct {
-	LogpullOptions optional[string] `json:"logpull_options" maxLength:"65536"`
+	LogpullOptions optional[string] `json:"logpull_options,omitempty" maxLength:"65536"`
 	Dataset        string           `json:"dataset,omitempty" doc:"The default is http_requests"`
 }
 

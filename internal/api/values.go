@@ -13,10 +13,11 @@ import (
 type optional[T any] struct {
 	sent, null bool
 	value      T // zero if null
+	text       string
 }
 
 func (o *optional[T]) UnmarshalJSON(text []byte) error {
-	*o = optional[T]{sent: true, null: string(text) == "null"}
+	*o = optional[T]{sent: true, null: string(text) == "null", text: string(text)}
 	return json.Unmarshal(text, &o.value)
 }
 

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/decode"
 )
@@ -72,6 +74,10 @@ func ParseFilter(text string, ds *dataset.Dataset) (Filter, error) {
 	}
 	if !json.Valid([]byte(text)) {
 		return Filter{}, errors.New("it is not valid JSON")
+	}
+	// encoding/json would keep only the last, and so let through records that the first was to stop.
+	if !jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		return Filter{}, errors.New(`an object has a key twice: join conditions with one "and" or "or"`)
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()

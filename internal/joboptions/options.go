@@ -60,6 +60,15 @@ func (f *Flag) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// ChoosesFields reports whether the options that are in force list the fields to send.
+func ChoosesFields(options *Output, logpull string) bool {
+	if options != nil {
+		return len(options.FieldNames) > 0
+	}
+	query, _ := url.ParseQuery(logpull) // it gives the keys that it could read
+	return query.Has("fields")
+}
+
 // ParseLogpull reads logpull_options, the older spelling of four output options.
 // The values are checked with the others, when the job is compiled.
 func ParseLogpull(text string) (*Output, error) {

@@ -65,6 +65,8 @@ func Compile(ctx context.Context, job Job) (*Output, error) {
 	if job.LogpullOptions != "" {
 		options, err := joboptions.ParseLogpull(job.LogpullOptions)
 		switch {
+		case !fromLogpull && len(job.Options.FieldNames) == 0 && joboptions.ChoosesFields(nil, job.LogpullOptions):
+			return nil, &Problem{"logpull_options", "output_options takes its place, and would send every field: move the fields to output_options.field_names"}
 		case !fromLogpull:
 			notes = append(notes, Problem{"logpull_options", "ignored, because output_options is set"})
 		case err != nil:

@@ -47,6 +47,7 @@ func TestRefusals(t *testing.T) {
 		`logpull_options: unknown key "count"`:                                                {logpull: "count=1"},
 		`logpull_options: the output has no field "Nope"`:                                     {logpull: "fields=Nope"},
 		`logpull_options: the sample rate must`:                                               {logpull: "sample=NaN"},
+		`logpull_options: output_options takes its place`:                                     {logpull: "fields=RayID", options: `{"timestamp_format":"unix"}`},
 		`filter: it is not valid JSON`:                                                        {filter: "{"},
 	} {
 		_, err := f.compile(t, s)

@@ -93,6 +93,7 @@ func TestFilterRefusals(t *testing.T) {
 		`{}`:                                     `must be an object with the key "where"`,
 		`["secret"]`:                             `must be an object with the key "where"`,
 		where(valid) + "{}":                      "not valid JSON",
+		where(valid + `,"where":` + valid):       "has a key twice",
 		where(`{}`):                              "where must have one of",
 		where(`{"and":[]}`):                      "where must have one of",
 		where(`{"and":"secret"}`):                "where.and has the wrong type",

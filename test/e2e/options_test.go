@@ -51,3 +51,31 @@ func TestOptionsAreCheckedAgainstTheSQLAndTheDestination(t *testing.T) {
 		t.Errorf("SQL that breaks a job's field_names: %d %s", reply.Status, reply.Body)
 	}
 }
+
+func TestAnOmissionDoesNotSendEveryField(t *testing.T) {
+	s := start(t)
+	listed, older := object{"output_options": object{"field_names": []string{"RayID"}}}, object{"logpull_options": "fields=RayID"}
+	for _, c := range []struct {
+		job, change object
+		status      int
+	}{
+		{listed, object{"output_options": object{"timestamp_format": "unix"}}, http.StatusBadRequest},
+		{older, object{"output_options": object{"timestamp_format": "unix"}}, http.StatusBadRequest},
+		{older, object{"logpull_options": "timestamps=unix"}, http.StatusBadRequest},
+		{listed, object{"output_options": object{"field_names": nil}}, http.StatusOK},
+		{listed, object{"output_options": nil}, http.StatusOK},
+		{listed, object{"output_options": object{}, "transformer_id": newTransformer(s, rayOnly).ID}, http.StatusOK},
+		{older, object{"logpull_options": nil}, http.StatusOK},
+		{older, listed, http.StatusOK},
+	} {
+		job := s.Create(harness.Jobs, jobTo(s.Folder("out"), c.job))
+		if reply := s.Call(http.MethodPut, job.Path, c.change); reply.Status != c.status {
+			t.Errorf("%v after %v: %d %s", c.change, c.job, reply.Status, reply.Body)
+		}
+	}
+}
+
+func TestNullLogpullOptionsAreValid(t *testing.T) {
+	verdict := harness.Result[object](start(t), http.MethodPost, "/client/v4/zones/z1/logpush/validate/origin", object{"logpull_options": nil})
+	equal(t, "verdict", verdict, object{"valid": true, "message": ""})
+}
