@@ -36,7 +36,7 @@ func init() {
 	realServices = targetSet{
 		"real opensearch":      openSearchTarget,
 		"kinesalite":           kinesaliteTarget,
-		"victorialogs loki":    victoriaTarget("loki://HOST/insert/loki/api/v1/push?disable_message_parsing=1", 1, lokiUnsure...),
+		"victorialogs loki":    victoriaTarget("loki://HOST/insert/loki/api/v1/push?disable_message_parsing=1", time.Millisecond, lokiUnsure...),
 		"victorialogs otlp":    victoriaTarget("otlp://HOST/insert/opentelemetry/v1/logs?", 1),
 		"victorialogs datadog": victoriaTarget("datadog://HOST/insert/datadog/api/v2/logs?", time.Millisecond),
 		"victorialogs splunk":  victoriaTarget("splunk://HOST/insert/splunk/services/collector/event?", time.Microsecond),

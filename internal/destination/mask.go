@@ -66,10 +66,10 @@ func Name(u *url.URL) string {
 	return u.Scheme + "://" + u.Host + strings.Join(elements, "/")
 }
 
-// namesAtEnd counts the last elements of the path that name a folder, table or index, and so are no secret.
+// namesAtEnd counts the last elements of the path that name a folder, table, topic or index, and so are no secret.
 func namesAtEnd(u *url.URL) int {
 	switch u.Scheme {
-	case "file", "s3", "r2", "gs", "azure", "clickhouse":
+	case "file", "s3", "r2", "gs", "azure", "clickhouse", "kafka":
 		return strings.Count(u.Path, "/")
 	case "elasticsearch", "opensearch":
 		index := strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/_bulk")

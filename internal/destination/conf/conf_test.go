@@ -160,6 +160,7 @@ func TestMaskAndName(t *testing.T) {
 		"otlp://h/receiver/v1/otlp/ZaVnC4dhaV39Tn37_x-y==/v1/logs":                   "otlp://h/receiver/v1/otlp/REDACTED/v1/logs",
 		"opensearch://h/ZaVnC4dhaV39Tn37/logs-{DATASET}-default/_bulk":               "opensearch://h/REDACTED/logs-{DATASET}-default/_bulk",
 		"clickhouse://h/logs/http_requests_2030_archive":                             "clickhouse://h/logs/http_requests_2030_archive",
+		"kafka://h:9092/http_requests_2030_archive":                                  "kafka://h:9092/http_requests_2030_archive",
 		"sumo://h/receiver/v1/http/short":                                            "sumo://h/receiver/v1/http/REDACTED",
 		"azure://h/logs/{DATE}?sig=S&compression=zstd":                               "azure://h/logs/{DATE}?sig=REDACTED&compression=zstd",
 		"loki://h?proxy=http://u:pw@p&tls=true":                                      "loki://h?proxy=REDACTED&tls=true",
