@@ -75,6 +75,9 @@ func Compile(ctx context.Context, job Job) (*Output, error) {
 			job.Options = options
 		}
 	}
+	if len(job.Accept) > 0 && len(job.Protect) == 0 {
+		notes = append(notes, Problem{"accept", "has no effect, because protect names no tag: nothing is checked"})
+	}
 	out, err := compile(ctx, job)
 	if unsuited, ok := errors.AsType[*transform.OptionError](err); ok {
 		err = refuse(unsuited.Option, "%s", unsuited.Message)

@@ -79,3 +79,11 @@ func TestNullLogpullOptionsAreValid(t *testing.T) {
 	verdict := harness.Result[object](start(t), http.MethodPost, "/client/v4/zones/z1/logpush/validate/origin", object{"logpull_options": nil})
 	equal(t, "verdict", verdict, object{"valid": true, "message": ""})
 }
+
+func TestAcceptWithoutProtectGetsANote(t *testing.T) {
+	s := start(t)
+	reply := s.Call(http.MethodPost, harness.Jobs, jobTo(s.Folder("out"), object{"accept": []string{"ClientIP"}}))
+	if reply.Status != http.StatusOK || !strings.Contains(reply.Body, "accept: has no effect") {
+		t.Errorf("%d %s", reply.Status, reply.Body)
+	}
+}
