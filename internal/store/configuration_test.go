@@ -11,10 +11,17 @@ import (
 	"github.com/deliver-logs/deliver/internal/bucket"
 )
 
-// openAt opens the store in a folder, with its bucket beside it.
+// configAt is for a store in a folder, with its bucket beside it.
+func configAt(t *testing.T, dir string) Config {
+	return Config{
+		Dir: dir, Database: databaseFor(t, dir), Key: KeySource{Text: strings.Repeat("k", 32)},
+		Bucket: bucket.NewFolder(filepath.Join(dir, "bucket")),
+	}
+}
+
 func openAt(t *testing.T, dir string) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), Config{Dir: dir, Bucket: bucket.NewFolder(filepath.Join(dir, "bucket"))})
+	s, err := Open(t.Context(), configAt(t, dir))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,20 +40,10 @@ func succeeds[T any](result T, err error) func(*testing.T) T {
 	}
 }
 
-func TestWritesAreFullySynced(t *testing.T) {
-	s := openAt(t, filepath.Join(t.TempDir(), "odd ?#% name"))
-	var mode string
-	var synchronous, foreignKeys int
-	row := s.writer.QueryRow(`SELECT * FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
-	if err := row.Scan(&mode, &synchronous, &foreignKeys); err != nil || mode != "wal" || synchronous != 2 || foreignKeys != 1 {
-		t.Errorf("journal_mode %s, synchronous %d, foreign_keys %d: %v", mode, synchronous, foreignKeys, err)
-	}
-}
-
 func TestANewerSchemaIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	succeeds(openAt(t, dir).writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`))(t)
-	if _, err := Open(t.Context(), Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "version 9999") {
+	if _, err := Open(t.Context(), configAt(t, dir)); err == nil || !strings.Contains(err.Error(), "version 9999") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -151,6 +151,13 @@ func (s *Server) Hangup() {
 	}
 }
 
+// Pause freezes the server, and returns what wakes it.
+func (s *Server) Pause() (wake func()) {
+	process := s.process.Process
+	_ = process.Signal(syscall.SIGSTOP) // Kill shows if it had exited
+	return func() { _ = process.Signal(syscall.SIGCONT) }
+}
+
 // Wait waits for the server to exit, and returns its exit status: -1 if a signal killed it.
 func (s *Server) Wait() int {
 	s.t.Helper()
