@@ -100,7 +100,8 @@ func testTheDefaults(t *testing.T, n namespace) {
 func testEveryOption(t *testing.T, n namespace) {
 	tls := newCertificate(t)
 	n.createSecret("tls", object{"tls.crt": tls.cert, "tls.key": tls.key})
-	n.createSecret("own-token", object{"admin": harness.AdminToken})
+	const storeKey = "0123456789abcdef0123456789abcdef"
+	n.createSecret("own-token", object{"admin": harness.AdminToken, "store": storeKey})
 	n.createSecret("variables", object{"FROM_A_SECRET": "first"})
 	n.createSecret("keys", object{"one": "second"})
 	n.call(http.MethodPost, n.path("persistentvolumeclaims"), object{
@@ -121,8 +122,8 @@ func testEveryOption(t *testing.T, n namespace) {
 
 	deliver, engine := n.containers(p)
 	equal(t, "the checksum is passed", slices.Contains(deliver.command, "--engine-sha256="+checksum), true)
-	secrets := []string{"sh", "-c", `echo $DELIVER_TOKEN $FROM_A_SECRET $FROM_A_KEY $(cat /etc/deliver/secrets/keys/one)`}
-	equal(t, "the server's secrets", output(t, deliver.exec(t, secrets)), harness.AdminToken+" first second second\n")
+	secrets := []string{"sh", "-c", `echo $DELIVER_TOKEN $DELIVER_STORE_KEY $FROM_A_SECRET $FROM_A_KEY $(cat /etc/deliver/secrets/keys/one)`}
+	equal(t, "the server's secrets", output(t, deliver.exec(t, secrets)), harness.AdminToken+" "+storeKey+" first second second\n")
 
 	receiver := harness.NewReceiver(t)
 	engine.start(t).await("the sidecar's probe", func() bool {

@@ -47,7 +47,7 @@ func TestTheImageCopiesWhatTheProgramsImport(t *testing.T) {
 	list.Dir = root
 	module := firstMatch(t, "../go.mod", `^module (.+)`)
 	for imported := range strings.FieldsSeq(output(t, list)) {
-		if folder, _, _ := strings.Cut(strings.TrimPrefix(imported, module+"/"), "/"); !slices.Contains(copied, folder) {
+		if !slices.ContainsFunc(copied, func(folder string) bool { return strings.HasPrefix(imported+"/", module+"/"+folder+"/") }) {
 			t.Errorf("%s is not copied", imported)
 		}
 	}

@@ -3,6 +3,7 @@ image:
   pullPolicy: Always
   pullSecrets: [{name: pull}]
 adminToken: {existingSecret: own-token, key: admin}
+storeKey: {existingSecret: own-token, key: store}
 tls: {existingSecret: tls}
 datasets:
   app_logs: |

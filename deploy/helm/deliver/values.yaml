@@ -13,6 +13,12 @@ adminToken:
   existingSecret: ""
   key: token
 
+storeKey:
+  # A Secret that holds the key that encrypts destinations: 32 or more random characters. Without one, the
+  # first start makes a key on the volume. The chart makes none, since a new rendering could replace it.
+  existingSecret: ""
+  key: key
+
 tls:
   # A kubernetes.io/tls Secret. With one, the port serves HTTPS.
   existingSecret: ""

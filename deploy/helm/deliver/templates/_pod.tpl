@@ -123,6 +123,11 @@ env:
   - name: DELIVER_TOKEN
     valueFrom:
       secretKeyRef: {name: {{ include "deliver.tokenSecret" . | quote }}, key: {{ quote .Values.adminToken.key }}}
+  {{- with .Values.storeKey.existingSecret }}
+  - name: DELIVER_STORE_KEY
+    valueFrom:
+      secretKeyRef: {name: {{ quote . }}, key: {{ quote $.Values.storeKey.key }}}
+  {{- end }}
   {{- with .Values.deliver.env }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
