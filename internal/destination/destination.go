@@ -40,6 +40,8 @@ type Info struct {
 	Accepts  Shape
 	// WantsTimes is set if the service takes each event's time apart from the row (Block.Times).
 	WantsTimes bool
+	// FindsTimes is set if it would otherwise look for the time in the row.
+	FindsTimes bool
 	// TimestampFormat is the timestamp_format that suits the service, or "" if any does.
 	TimestampFormat string
 }

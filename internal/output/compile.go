@@ -165,8 +165,8 @@ func timeNotes(job Job, options joboptions.Output, chosen string) []Problem {
 	switch wanted := job.Destination.WantsTimes; {
 	case !wanted && options.TimeField != "":
 		return []Problem{{key, "has no effect, because this destination takes no time apart from the record"}}
-	case wanted && chosen == "":
-		return []Problem{{key, "the output has no time field, so the destination will date events by when they arrived here: add one, or name it in time_field"}}
+	case (wanted || job.Destination.FindsTimes) && chosen == "":
+		return []Problem{{key, "the output has no time field, so the destination will date events by when they arrive: add one, or name it in time_field"}}
 	case wanted && options.TimeField == "" && chosen != job.Dataset.TimeField:
 		return []Problem{{key, fmt.Sprintf("the destination will date events by %q: set time_field to use another", chosen)}}
 	}

@@ -17,17 +17,18 @@ var usualTimeNames = []string{"@timestamp", "timestamp", "event_time", "_time", 
 // An eventTime is where a plan finds each row's time. The zero value finds none.
 type eventTime struct {
 	name   string
+	wanted bool          // whether to fill Output.Times
 	shape  *encode.Shape // prints the value alone
 	column int           // of the layout, for verbatim rows, which have no shape
 }
 
-// TimeField names the output that Output.Times comes from, or is empty if there is none.
+// TimeField names the output that holds a row's time, or is empty if there is none.
 func (t *Transformer) TimeField() string { return t.plan.Load().time.name }
 
 // watchRecordTime takes the time from verbatim records. One that cannot be read holds no record.
 func (p *plan) watchRecordTime(ds *dataset.Dataset, options Options) (err error) {
-	if options.Times && ds.TimeField != "" {
-		p.time.name = ds.TimeField
+	p.time = eventTime{name: ds.TimeField, wanted: options.Times && ds.TimeField != ""}
+	if p.time.wanted {
 		p.time.column, err = p.layout.Watch(ds.TimeField)
 	}
 	return err
@@ -45,9 +46,9 @@ func (p *plan) chooseTime(ds *dataset.Dataset, keys []encode.Key, options Option
 			return &OptionError{"time_field", key.Name + " is not a timestamp, a number or a string"}
 		}
 	}
-	if found && options.Times {
+	if found {
 		alone := encode.Format{Punctuation: &encode.Punctuation{}, Template: []encode.Token{{Field: key.Name}}}
-		p.time = eventTime{name: key.Name, shape: encode.NewShape([]encode.Key{key}, encode.TimeAuto, alone)}
+		p.time = eventTime{name: key.Name, wanted: options.Times, shape: encode.NewShape([]encode.Key{key}, encode.TimeAuto, alone)}
 	}
 	return nil
 }

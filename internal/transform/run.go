@@ -220,7 +220,7 @@ func (r *run) print(record, inputRow, from, to int) error {
 			continue
 		}
 		out.Ends, out.Sources = append(out.Ends, int32(len(out.Data))), append(out.Sources, int32(r.first+record))
-		if r.plan.time.name != "" {
+		if r.plan.time.wanted {
 			r.noteTime(replyRow, inputRow)
 		}
 	}

@@ -45,6 +45,13 @@ func TestOptionsAreCheckedAgainstTheSQLAndTheDestination(t *testing.T) {
 	if reply.Status != http.StatusOK || !strings.Contains(reply.Body, "the output has no time field") || !strings.Contains(reply.Body, `"CVE-2021-44228":true`) {
 		t.Errorf("saving a job without a time: %d %s", reply.Status, reply.Body)
 	}
+	const sumo = "sumo://127.0.0.1:1/receiver?tls=false"
+	if reply = s.Call(http.MethodPost, harness.Jobs, with(sumo, nil)); !strings.Contains(reply.Body, "no time field") {
+		t.Errorf("saving a job without a time for a service that looks for one: %d %s", reply.Status, reply.Body)
+	}
+	if reply = s.Call(http.MethodPost, harness.Jobs, object{"destination_conf": sumo}); reply.Status != http.StatusOK || strings.Contains(reply.Body, "no time field") {
+		t.Errorf("saving a job with a time: %d %s", reply.Status, reply.Body)
+	}
 
 	reply = s.Call(http.MethodPut, transformer.Path, object{"name": "test", "code": "SELECT ClientIP FROM http_requests"})
 	if reply.Status/100 != 4 || !strings.Contains(reply.Body, "field_names") {

@@ -76,6 +76,7 @@ func TestRefused(t *testing.T) {
 		"elasticsearch://h/logs-{DAY}":                      "unknown placeholder",
 		"loki://h?label_a-b=hunter2":                        "label_NAME=value",
 		"clickhouse://h/a%60%20SELECT":                      "/DATABASE/TABLE",
+		"clickhouse://h/t?setting=hunter2;b":                "not percent-encoded",
 		"clickhouse://h/t?query=hunter2":                    "query cannot be set",
 		"https://h/?proxy=hunter2":                          "proxy must be a URL",
 		"https://h/?proxy=http://u:hunter2@169.254.169.254": "link-local",

@@ -59,7 +59,7 @@ func New(u *url.URL, client *egress.Client) (destination.Destination, error) {
 	}
 	e.info = destination.Info{
 		Scheme: u.Scheme, Name: destination.Name(u), Identity: u.Scheme + "://" + u.Host + u.Path + "?" + e.url.RawQuery,
-		Accepts: e.accepts, WantsTimes: e.frame != nil, TimestampFormat: e.timestamps,
+		Accepts: e.accepts, WantsTimes: e.frame != nil, FindsTimes: e.findsTimes, TimestampFormat: e.timestamps,
 		Limits: destination.Limits{
 			DefaultBytes: cmp.Or(e.partBytes, 5_000_000), DefaultRows: 100_000,
 			MaxBytes: e.requestBytes * int64(100-e.spare) / 100, MaxRows: cmp.Or(e.requestRows, 100_000_000), RowOverhead: e.rowOverhead,
@@ -84,6 +84,10 @@ func (e *endpoint) configure() (err error) {
 		return errors.New("header_Content-Encoding can only be gzip")
 	}
 	if !strings.HasPrefix(e.url.Scheme, "http") {
+		// Services rebuild their query, which would drop such a parameter. The error would quote it.
+		if _, err := url.ParseQuery(e.url.RawQuery); err != nil {
+			return errors.New("a parameter has a ; or % that is not percent-encoded")
+		}
 		if e.url.Scheme, err = destination.Transport(&e.url); err != nil {
 			return err
 		}

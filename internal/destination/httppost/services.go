@@ -23,6 +23,8 @@ type service struct {
 	snappy     bool
 	accepts    destination.Shape
 	timestamps string
+	// findsTimes is set if, without a frame, the service looks for each event's time in its text.
+	findsTimes bool
 
 	// These limits count bytes before compression. Zero is no limit.
 	requestBytes, recordBytes int64
@@ -71,15 +73,15 @@ var services = map[string]service{
 	"elasticsearch": bulk, "opensearch": bulk,
 	"splunk": {
 		path: hecEventPath, contentType: plainJSON, accepts: destination.AnyLines, timestamps: "rfc3339",
-		requestBytes: 1_000_000, recordBytes: 10_000, prepare: prepareHEC,
+		requestBytes: 1_000_000, recordBytes: 10_000, findsTimes: true, prepare: prepareHEC,
 	},
 	"sentinelone": {
 		path: "/services/collector/raw", contentType: plainJSON, accepts: destination.AnyLines, timestamps: "rfc3339",
-		requestBytes: 1_000_000, recordBytes: 1_000_000, prepare: prepareHEC,
+		requestBytes: 1_000_000, recordBytes: 1_000_000, findsTimes: true, prepare: prepareHEC,
 	},
 	"sumo": {
 		contentType: "text/plain; charset=utf-8", accepts: destination.AnyLines, timestamps: "rfc3339ms",
-		requestBytes: 1_000_000, recordBytes: 65_535,
+		requestBytes: 1_000_000, recordBytes: 65_535, findsTimes: true,
 	},
 	"datadog": {
 		path: "/api/v2/logs", contentType: plainJSON, accepts: destination.JSONLines, timestamps: "rfc3339ms",
