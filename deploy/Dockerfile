@@ -11,11 +11,17 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     cargo build --release --locked --manifest-path rust/flight-engine/Cargo.toml --target-dir /cache/cargo && \
     install -D /cache/cargo/release/flight-engine /out/flight-engine
 
+FROM node:20-bookworm-slim AS pages
+WORKDIR /src
+COPY web web
+RUN npm --prefix web ci && npm --prefix web run build
+
 FROM golang:1.26-bookworm AS programs
 WORKDIR /src
 COPY go.mod go.sum ./
 COPY cmd cmd
 COPY internal internal
+COPY --from=pages /src/internal/studio/assets internal/studio/assets
 COPY examples/recipes examples/recipes
 RUN --mount=type=cache,target=/go/pkg/mod \
     --mount=type=cache,target=/root/.cache/go-build \

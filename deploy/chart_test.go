@@ -21,13 +21,18 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	output(t, tool(t, "helm", "lint", "--strict", chartDir, "--set", "image.repository=deliver"))
 	for mention, args := range map[string][]string{
-		"no image is published": {"a", "--set", "image.repository="},
-		"replicas":              {"a", "--set", "replicas=2"},
-		"secretFile":            {"a", "--set", "deliver.secretFile={keys}"},
-		"sha256":                {"a", "--set", "engine.sha256=abc"},
-		"tlsConfig":             {"a", "--set", "tls.existingSecret=tls,monitoring.serviceMonitor.enabled=true"},
-		"kubeVersion":           {"a", "--kube-version", "1.28.0"},
-		"52 characters":         {strings.Repeat("a", 45)},
+		"no image is published":   {"a", "--set", "image.repository="},
+		"replicas":                {"a", "--set", "replicas=2"},
+		"secretFile":              {"a", "--set", "deliver.secretFile={keys}"},
+		"sha256":                  {"a", "--set", "engine.sha256=abc"},
+		"tlsConfig":               {"a", "--set", "tls.existingSecret=tls,monitoring.serviceMonitor.enabled=true"},
+		"kubeVersion":             {"a", "--kube-version", "1.28.0"},
+		"cluster.existingSecret":  {"a", "--set", "cluster.enabled=true"},
+		"storeKey.existingSecret": {"a", "--set", "cluster.enabled=true,cluster.existingSecret=s"},
+		"needs cluster.enabled":   {"a", "--set", "cluster.autoscaling.enabled=true"},
+		"prometheusAddress":       {"a", "--set", inCluster + ",cluster.autoscaling.enabled=true"},
+		"below cluster.replicas":  {"a", "--set", inCluster + "," + autoscaling + ",cluster.replicas=13"},
+		"52 characters":           {strings.Repeat("a", 45)},
 	} {
 		template := []string{"template", args[0], chartDir, "--set", "image.repository=deliver"}
 		text, err := tool(t, "helm", append(template, args[1:]...)...).CombinedOutput()
@@ -45,6 +50,8 @@ func TestTheChartOnKubernetes(t *testing.T) {
 		"defaults":   testTheDefaults,
 		"options":    testEveryOption,
 		"upgrade":    testUpgradeAndUninstall,
+		"many":       testManyPods,
+		"scaling":    testAutoscaling,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, c.namespace(t, name)) })
 	}

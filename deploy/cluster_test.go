@@ -70,29 +70,31 @@ func startCluster(t *testing.T) cluster {
 		"users":    []object{{"name": "test", "user": object{"token": c.token}}},
 		"contexts": []object{{"name": "test", "context": object{"cluster": "test", "user": "test"}}},
 	}))
-	start(t, tool(t, "kube-controller-manager", "--kubeconfig", c.kubeconfig, "--controllers", "statefulset",
+	start(t, tool(t, "kube-controller-manager", "--kubeconfig", c.kubeconfig, "--controllers", "statefulset,deployment,replicaset,disruption",
 		"--leader-elect=false", "--secure-port", "0"))
-	c.addOperatorKind("ServiceMonitor")
-	c.addOperatorKind("PrometheusRule")
+	c.addOperatorKind(operatorAPI, "ServiceMonitor")
+	c.addOperatorKind(operatorAPI, "PrometheusRule")
+	c.addOperatorKind(kedaAPI, "ScaledObject")
 	return c
 }
 
-const operatorAPI = "/apis/monitoring.coreos.com/v1"
+const operatorAPI, kedaAPI = "/apis/monitoring.coreos.com/v1", "/apis/keda.sh/v1alpha1"
 
-// addOperatorKind adds one of the Prometheus Operator's kinds, without its schema.
-func (c cluster) addOperatorKind(kind string) {
+// addOperatorKind adds one of an operator's kinds, without its schema.
+func (c cluster) addOperatorKind(api, kind string) {
+	group, version, _ := strings.Cut(strings.TrimPrefix(api, "/apis/"), "/")
 	plural := strings.ToLower(kind) + "s"
 	c.call(http.MethodPost, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", object{
-		"metadata": object{"name": plural + ".monitoring.coreos.com"},
+		"metadata": object{"name": plural + "." + group},
 		"spec": object{
-			"group": "monitoring.coreos.com", "scope": "Namespaced", "names": object{"kind": kind, "plural": plural},
+			"group": group, "scope": "Namespaced", "names": object{"kind": kind, "plural": plural},
 			"versions": []object{{
-				"name": "v1", "served": true, "storage": true,
+				"name": version, "served": true, "storage": true,
 				"schema": object{"openAPIV3Schema": object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
 			}},
 		},
 	})
-	harness.Eventually(c.t, kind, func() bool { return c.answers(operatorAPI + "/" + plural) })
+	harness.Eventually(c.t, kind, func() bool { return c.answers(api + "/" + plural) })
 }
 
 // A namespace enforces the restricted Pod Security Standard.

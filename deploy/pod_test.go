@@ -63,6 +63,12 @@ type probe struct {
 func (n namespace) pod(statefulSet string) pod {
 	n.t.Helper()
 	path := n.path("pods/" + statefulSet + "-0")
+	n.awaitAdmission(func() bool { return n.answers(path) })
+	return get[pod](n.endpoint, path)
+}
+
+func (n namespace) awaitAdmission(admitted func() bool) {
+	n.t.Helper()
 	harness.Eventually(n.t, "the pod", func() bool {
 		for _, event := range get[struct {
 			Items []struct{ Reason, Message string }
@@ -71,9 +77,8 @@ func (n namespace) pod(statefulSet string) pod {
 				n.t.Fatal(event.Message)
 			}
 		}
-		return n.answers(path)
+		return admitted()
 	})
-	return get[pod](n.endpoint, path)
 }
 
 // containers does what a kubelet would to prepare a pod, and checks how each container is confined.

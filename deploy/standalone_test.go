@@ -49,7 +49,7 @@ func (s composeService) container(t *testing.T, volumes map[string]string) conta
 		if !slices.Contains(owned, volume.Target) {
 			t.Errorf("the image does not give %s to its user, so the volume would be root's", volume.Target)
 		}
-		if volumes[volume.Source] == "" {
+		if volume.Source == "" || volumes[volume.Source] == "" {
 			volumes[volume.Source] = t.TempDir()
 		}
 		c.mounts[volume.Target] = mount{source: volumes[volume.Source]}

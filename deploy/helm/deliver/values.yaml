@@ -57,7 +57,31 @@ engine:
     requests: {cpu: 500m, memory: 256Mi}
     limits: {memory: 3Gi}
 
-# The volume for the log and the store. It outlives `helm uninstall`.
+# Many pods on your Kafka, PostgreSQL and bucket, in place of one pod with a volume. It needs storeKey too.
+cluster:
+  enabled: false
+  # A Secret with the keys kafka, database and bucket, for DELIVER_KAFKA, DELIVER_DATABASE and DELIVER_BUCKET.
+  existingSecret: ""
+  # With autoscaling, the fewest.
+  replicas: 3
+  # Of each new topic. A dataset's jobs run on at most this many pods.
+  partitions: 12
+  # Each pod's disk for large requests in progress.
+  scratchSize: 10Gi
+  # How many pods a node's drain may take at once: a number or a percentage.
+  maxUnavailable: 1
+  # This needs KEDA, the metrics server, and a Prometheus that scrapes as monitoring.serviceMonitor does.
+  autoscaling:
+    enabled: false
+    prometheusAddress: ""
+    # The default is the number of partitions.
+    maxReplicas: 0
+    # Pods are added while a healthy job is further behind. Keep it above your longest max_upload_interval_seconds.
+    lagSeconds: 360
+    # And while they use more of their CPU requests.
+    cpuPercent: 75
+
+# Without a cluster, the volume for the log and the store. It outlives `helm uninstall`.
 persistence:
   size: 50Gi
   # The default is the cluster's default class.

@@ -116,6 +116,9 @@ args:
   {{- range $name, $_ := .Values.datasets }}
   - --dataset=/etc/deliver/datasets/{{ $name }}.yaml
   {{- end }}
+  {{- if .Values.cluster.enabled }}
+  - --kafka-partitions={{ .Values.cluster.partitions }}
+  {{- end }}
   {{- with .Values.deliver.args }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -128,6 +131,13 @@ env:
     valueFrom:
       secretKeyRef: {name: {{ quote . }}, key: {{ quote $.Values.storeKey.key }}}
   {{- end }}
+  {{- if .Values.cluster.enabled }}
+  {{- range $key := list "kafka" "database" "bucket" }}
+  - name: DELIVER_{{ upper $key }}
+    valueFrom:
+      secretKeyRef: {name: {{ quote $.Values.cluster.existingSecret }}, key: {{ $key }}}
+  {{- end }}
+  {{- end }}
   {{- with .Values.deliver.env }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -137,6 +147,12 @@ envFrom:
 {{- end }}
 ports:
   - {name: http, containerPort: 8080}
+{{- if .Values.cluster.enabled }}
+# The Service takes a moment to stop sending to a pod that is leaving.
+lifecycle:
+  preStop:
+    exec: {command: [sleep, "5"]}
+{{- end }}
 # Ten minutes, for the recovery of a large log.
 startupProbe:
   httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}

@@ -1,3 +1,4 @@
+{{- if not .Values.cluster.enabled }}
 # A StatefulSet, since it never runs an old pod and its replacement at once.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -15,3 +16,4 @@ spec:
         - name: data
           persistentVolumeClaim:
             claimName: {{ .Values.persistence.existingClaim | default (include "deliver.name" .) | quote }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if not .Values.persistence.existingClaim }}
+{{- if not (or .Values.persistence.existingClaim .Values.cluster.enabled) }}
 # Not a volumeClaimTemplate, whose size an upgrade could not change.
 apiVersion: v1
 kind: PersistentVolumeClaim
