@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/encode"
 	"github.com/deliver-logs/deliver/internal/files"
 	"github.com/deliver-logs/deliver/internal/records"
@@ -64,6 +65,8 @@ func (c *Client) Push(ctx context.Context, inputs *files.Inputs, p Push) (acknow
 func nextRequest(inputs *files.Inputs) (lines []encode.Block, origin string, err error) {
 	var chunk records.Chunk
 	var strays []byte
+	var messages bytes.Buffer
+	originals := capnp.Originals{W: &messages}
 	for more := true; more; {
 		// The server takes a dataset's records out of their wrapper, if it has one.
 		name, err := inputs.Next(&chunk, "")
@@ -74,7 +77,15 @@ func nextRequest(inputs *files.Inputs) (lines []encode.Block, origin string, err
 		}
 		origin = cmp.Or(origin, fmt.Sprintf("%s, from line %d", name, chunk.Line(0)))
 		start := 0
-		if !chunk.Oversize {
+		if chunk.Capnp {
+			if len(strays) > 0 {
+				return nil, origin, fmt.Errorf("%s: lines that are not JSON cannot be sent with Cap'n Proto messages", origin)
+			}
+			messages.Reset()
+			_, _ = originals.Write(chunk.Data) // to memory
+			lines, more = appendBlock(lines, messages.Bytes()), chunk.More
+			continue
+		} else if !chunk.Oversize {
 			start = firstObject(chunk.Data)
 		}
 		strays = append(strays, chunk.Data[:start]...)
