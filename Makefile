@@ -9,15 +9,25 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.16.0
 # Build, test and lint share one profile, so DataFusion compiles once.
 CARGO_FLAGS := --release --locked --manifest-path rust/flight-engine/Cargo.toml
 
+NODE_MODULES := web/node_modules/.package-lock.json
+PAGES := internal/studio/assets/main.js
+
 .PHONY: build engine demo test test-integration lint generate bench clean
 
-build: engine
+build: engine $(PAGES)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
 engine:
 	cargo build $(CARGO_FLAGS)
 	cmp -s $(CARGO_TARGET_DIR)/release/flight-engine bin/flight-engine || \
 		install -D $(CARGO_TARGET_DIR)/release/flight-engine bin/flight-engine
+
+$(PAGES): $(NODE_MODULES) web/tsconfig.json $(shell find web/src)
+	npm --prefix web run --silent build
+
+$(NODE_MODULES): web/package.json web/package-lock.json
+	npm --prefix web ci
+	touch $@
 
 demo: build
 	scripts/demo
@@ -30,8 +40,9 @@ test: build
 
 test-integration: build $(VENV)/installed
 	DELIVER_TEST_PYTHON=$(VENV)/bin/python scripts/test-integration
+	npm --prefix web test
 
-lint: $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
+lint: $(NODE_MODULES) $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	$(GOLANGCI_LINT) run ./...
 	cd test/sdk && $(GOLANGCI_LINT) run ./...
 	go mod tidy -diff
@@ -45,6 +56,7 @@ lint: $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	$(VENV)/bin/ruff check --no-cache .
 	$(VENV)/bin/ruff format --no-cache --check bench
 	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy bench
+	npm --prefix web run lint
 	shellcheck .ci/run scripts/*
 
 generate: $(BUF)
@@ -55,7 +67,7 @@ bench: build $(VENV)/installed
 	$(VENV)/bin/python bench/run.py $(SUITES)
 
 clean:
-	rm -rf bin
+	rm -rf bin internal/studio/assets/*
 
 $(BUF):
 	GOBIN=$(TOOLS) go install github.com/bufbuild/buf/cmd/buf@v$(@F:buf-%=%)

@@ -29,6 +29,7 @@ func (a *API) previewRoutes() {
 	inAccount(a, route{"try-transformer", under + "try", store.RoleAdmin, "Run SQL on many records"}, harmless(a.previewMany))
 	inAccount(a, route{"validate-transformer", under + "validate", store.RoleRead, "Check SQL"}, a.validateSQL)
 	inAccount(a, route{"check-transformer", under + "check", store.RoleRead, "Trace SQL's outputs to tagged fields"}, a.checkSQL)
+	inAccount(a, route{"diagnose-transformer", under + "diagnose", store.RoleRead, "List SQL's faults, or else trace it"}, a.diagnoseSQL)
 	inAccount(a, route{"list-functions", "GET /logpush/functions", store.RoleRead, "List the SQL functions"}, a.listFunctions)
 	onJob(a, route{"tail-job", "GET /logpush/jobs/{id}/tail", store.RoleAdmin, "Show a job's output for the newest records"}, a.tail)
 }

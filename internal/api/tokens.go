@@ -9,6 +9,7 @@ import (
 
 func (a *API) tokenRoutes() {
 	inAccount(a, route{"list-tokens", "GET /tokens", store.RoleAdmin, "List tokens"}, a.listTokens)
+	inAccount(a, route{"get-own-token", "GET /tokens/self", store.RoleRead, "Describe the caller's token"}, getOwnToken)
 	inAccount(a, route{"create-token", "POST /tokens", store.RoleAdmin, "Create a token"}, a.createToken)
 	inAccount(a, route{"revoke-token", "DELETE /tokens/{id}", store.RoleAdmin, "Revoke a token"}, a.revokeToken)
 }
@@ -35,6 +36,16 @@ func viewToken(t store.Token) tokenView {
 func (a *API) listTokens(ctx context.Context, _ *struct{ Scope }) ([]tokenView, error) {
 	tokens, err := a.Store.Tokens(ctx)
 	return mapSlice(tokens, viewToken), err
+}
+
+type identity struct {
+	Name string     `json:"name"`
+	Role store.Role `json:"role"`
+}
+
+func getOwnToken(ctx context.Context, _ *struct{ Scope }) (identity, error) {
+	token := caller(ctx)
+	return identity{Name: token.Name, Role: token.Role}, nil
 }
 
 func (a *API) createToken(ctx context.Context, in *struct {

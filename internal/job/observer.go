@@ -76,6 +76,11 @@ func (o *observer) uploaded(ctx context.Context, jobID int64, took time.Duration
 	}
 }
 
+func (o *observer) delivered(jobID int64, lag time.Duration) {
+	o.delay.Observe(lag.Seconds())
+	o.add(jobID, store.Health{Slices: 1, LagMillis: lag.Milliseconds()})
+}
+
 func (o *observer) settled(jobID int64, l store.Ledger) {
 	count(o.records, jobID, "discarded", l.Discarded)
 	count(o.records, jobID, "lost", l.Lost)

@@ -27,6 +27,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/kafkalog"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
+	"github.com/deliver-logs/deliver/internal/studio"
 	"github.com/deliver-logs/deliver/internal/upload"
 )
 
@@ -215,6 +216,7 @@ func (s *service) handler() *api.API {
 	mux.Handle("GET "+metricsPath, s.metricsHandler())
 	mux.HandleFunc("GET "+livenessPath, answerOK)
 	mux.HandleFunc("GET "+readinessPath, s.answerReady)
+	studio.Register(mux)
 	return api.New(mux, api.Config{
 		Auth: auth, Store: s.store, Jobs: s.jobs, Logs: s.log, Datasets: s.Datasets,
 		Validator: s.sharedEngine("validation"), Engines: s.engines.swaps, Destinations: s.destinations(),

@@ -98,26 +98,31 @@ type Health struct {
 	BytesIn   int64 `json:"bytes_in"`
 	BytesOut  int64 `json:"bytes_out"`
 	BytesSent int64 `json:"bytes_sent"`
+	// LagMillis sums, over the live Slices that were delivered, the time since their first record arrived.
+	Slices    int64 `json:"slices"`
+	LagMillis int64 `json:"lag_millis"`
 }
 
 const (
 	insertHealth = `INSERT INTO health (job_id, minute, uploads, uploads_failed, upload_nanos, transforms, transforms_failed,
-		transform_nanos, delivered, filtered, held, bytes_in, bytes_out, bytes_sent) `
+		transform_nanos, delivered, filtered, held, bytes_in, bytes_out, bytes_sent, slices, lag_millis) `
 	sumHealth = `SUM(uploads), SUM(uploads_failed), SUM(upload_nanos), SUM(transforms), SUM(transforms_failed),
-		SUM(transform_nanos), SUM(delivered), SUM(filtered), SUM(held), SUM(bytes_in), SUM(bytes_out), SUM(bytes_sent) FROM health `
+		SUM(transform_nanos), SUM(delivered), SUM(filtered), SUM(held), SUM(bytes_in), SUM(bytes_out), SUM(bytes_sent),
+		SUM(slices), SUM(lag_millis) FROM health `
 	orAddHealth = ` ON CONFLICT (job_id, minute) DO UPDATE SET uploads = health.uploads + excluded.uploads,
 		uploads_failed = health.uploads_failed + excluded.uploads_failed, upload_nanos = health.upload_nanos + excluded.upload_nanos,
 		transforms = health.transforms + excluded.transforms, transforms_failed = health.transforms_failed + excluded.transforms_failed,
 		transform_nanos = health.transform_nanos + excluded.transform_nanos, delivered = health.delivered + excluded.delivered,
 		filtered = health.filtered + excluded.filtered, held = health.held + excluded.held, bytes_in = health.bytes_in + excluded.bytes_in,
-		bytes_out = health.bytes_out + excluded.bytes_out, bytes_sent = health.bytes_sent + excluded.bytes_sent`
+		bytes_out = health.bytes_out + excluded.bytes_out, bytes_sent = health.bytes_sent + excluded.bytes_sent,
+		slices = health.slices + excluded.slices, lag_millis = health.lag_millis + excluded.lag_millis`
 )
 
 // counts lists the counters in the order of the table's columns.
 func (h *Health) counts() []*int64 {
 	return []*int64{
 		&h.Uploads, &h.UploadsFailed, &h.UploadNanos, &h.Transforms, &h.TransformsFailed, &h.TransformNanos,
-		&h.Delivered, &h.Filtered, &h.Held, &h.BytesIn, &h.BytesOut, &h.BytesSent,
+		&h.Delivered, &h.Filtered, &h.Held, &h.BytesIn, &h.BytesOut, &h.BytesSent, &h.Slices, &h.LagMillis,
 	}
 }
 
@@ -134,7 +139,7 @@ func (s *Store) AddHealth(byJob map[int64]Health) error {
 			if _, err := queryOne(g.ctx, g, scanInt, `SELECT id FROM jobs WHERE id = $1`, jobID); errors.Is(err, ErrNotFound) {
 				continue
 			}
-			err := g.exec(insertHealth+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`+orAddHealth,
+			err := g.exec(insertHealth+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`+orAddHealth,
 				withCounts([]any{jobID, minuteOf(h.Time)}, h.counts())...)
 			if err != nil {
 				return err

@@ -116,6 +116,8 @@ CREATE TABLE health (
     bytes_in          BIGINT NOT NULL,
     bytes_out         BIGINT NOT NULL,
     bytes_sent        BIGINT NOT NULL,
+    slices            BIGINT NOT NULL,
+    lag_millis        BIGINT NOT NULL,
     PRIMARY KEY (job_id, minute)
 );
 
