@@ -97,6 +97,18 @@ func counted(start, count int, k kind) span { return newSpan(start, start+count,
 // word returns the first of a span of wireWords.
 func (s *scanner) word(v span) int64 { return int64(binary.LittleEndian.Uint64(s.values[v.start:])) }
 
+// item returns one of a list's items.
+func (s *scanner) item(list span, i int) span {
+	switch start := int(list.start); list.kind() {
+	case wireTexts:
+		return s.texts[start+i]
+	case wireWords:
+		return counted(start+8*i, 1, wireWords)
+	default:
+		return counted(start+i, 1, wireBits)
+	}
+}
+
 // appendUsualWire is appendUsual for messages' values.
 func (c *column) appendUsualWire(s *scanner, in cells, i int) int {
 	switch c.field.Type {
@@ -127,13 +139,7 @@ func (c *column) appendWire(s *scanner, v span) (problem mismatch) {
 		return wrongType
 	case c.items != nil:
 		for i := 0; i < v.end()-start && problem == ""; i++ {
-			item := counted(start+i, 1, k)
-			if k == wireWords {
-				item = counted(start+8*i, 1, k)
-			} else if k == wireTexts {
-				item = s.texts[start+i]
-			}
-			problem = c.items.appendWire(s, item)
+			problem = c.items.appendWire(s, s.item(v, i))
 		}
 		c.offsets = append(c.offsets, int32(c.items.length))
 	case c.field.Type == dataset.Object:

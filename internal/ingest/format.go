@@ -19,7 +19,7 @@ var errNotJSON = unsupported("the body is not JSON records")
 // another format, which the sender must hear about. A body is JSON if it opens
 // like an object, or if any line of it is one.
 type formatCheck struct {
-	isKnown       bool
+	isKnown      bool
 	begun        bool
 	foreignLines int
 }
