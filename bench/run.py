@@ -16,6 +16,7 @@ from suites import (
     formats,
     joboptions,
     jobs,
+    kafka,
     memory,
     preview,
     redaction,
@@ -37,6 +38,7 @@ SUITES: dict[str, Callable[[Setting], None]] = {
     "formats": formats.run,
     "concurrency": concurrency.run,
     "sidecar": sidecar.run,
+    "kafka": kafka.run,
 }
 
 

@@ -100,12 +100,12 @@ def running(command: list[str], env: dict[str, str], ready_url: str) -> Iterator
 
 
 @contextmanager
-def deliver(setting: Setting) -> Iterator[Server]:
+def deliver(setting: Setting, env: dict[str, str] | None = None, *flags: str) -> Iterator[Server]:
     address, token = free_address(), secrets.token_hex(24)
     with tempfile.TemporaryDirectory(dir=setting.scratch) as data:
         command = [str(setting.deliver), "serve", "--data", data, "--listen", address]
-        command += ["--file-root", str(setting.scratch)]
-        with running(command, {"DELIVER_TOKEN": token}, f"http://{address}/readyz") as pid:
+        command += ["--file-root", str(setting.scratch), *flags]
+        with running(command, {"DELIVER_TOKEN": token} | (env or {}), f"http://{address}/readyz") as pid:
             yield Server(pid, f"http://{address}", token)
 
 

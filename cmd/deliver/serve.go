@@ -14,6 +14,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/ingest"
 	"github.com/deliver-logs/deliver/internal/job"
 	"github.com/deliver-logs/deliver/internal/server"
+	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
 )
 
@@ -36,7 +37,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Take in logs over HTTP, keep them on disk, and deliver them as jobs say.
 
 The admin token is $DELIVER_TOKEN. If that is not set, the first start makes
-one and stores it as admin-token in the data folder.
+one and stores it as admin-token in the data folder. Likewise, the key that
+encrypts destinations is $DELIVER_STORE_KEY, or else is made as store-key.
 
 With $DELIVER_KAFKA and $DELIVER_DATABASE it is one server of a cluster.
 
@@ -66,6 +68,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	f.specs.register(flags)
 	flags.StringVar(&f.manifest, "apply", "", "apply this `file` of datasets, transformers and jobs before any job runs")
 	flags.StringVar(&c.Bucket, "bucket", "", "a folder, or an s3:// or r2:// `URL`, for SQL text and held records (default: $DELIVER_BUCKET, else in the data folder)")
+	flags.StringVar(&c.StoreKey.File, "store-key-file", "", "the `file` with the key that encrypts destinations (default: $DELIVER_STORE_KEY, else in the data folder)")
 	flags.StringVar(&c.HTTP.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	flags.StringVar(&c.HTTP.KeyFile, "tls-key", "", "the certificate's key, a PEM `file`")
 
@@ -95,6 +98,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	count(&c.HTTP.MaxConnections, "max-connections", 4096, "open connections from clients")
 	size(&c.Jobs.MemoryBudget, "memory-budget", job.DefaultMemoryBudget, "memory that all jobs share for records in flight")
 	size(&c.Jobs.MaxHeldBytes, "max-held-size", job.DefaultMaxHeldBytes, "space for one job's held records")
+	flags.DurationVar(&c.Jobs.MaxHeldAge, "max-held-age", 0, "discard records that have been held for this long (default: keep them)")
+	f.limits["max-held-age"] = func() bool { return c.Jobs.MaxHeldAge > 0 || !flags.Changed("max-held-age") }
 	duration(&c.Jobs.MaxRetryDelay, "max-retry-delay", job.DefaultMaxRetryDelay, "the longest wait between a failing job's attempts")
 	duration(&c.Jobs.DisableAfter, "disable-after", job.DefaultDisableAfter, "disable a job that has failed for this long")
 	duration(&c.Jobs.ProbeEvery, "probe-every", job.DefaultProbeEvery, "how often a job disabled that way is tried again")
@@ -138,6 +143,9 @@ func (f *serveFlags) complete(stderr io.Writer) (err error) {
 		}
 	}
 	c.AdminToken = strings.TrimSpace(os.Getenv("DELIVER_TOKEN"))
+	if c.StoreKey.File == "" {
+		c.StoreKey.Text = os.Getenv(store.KeyVariable)
+	}
 	c.Bucket = cmp.Or(c.Bucket, os.Getenv("DELIVER_BUCKET"))
 	if err := completeCluster(c); err != nil {
 		return err

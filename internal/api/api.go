@@ -153,6 +153,8 @@ func (a *API) explain(ctx context.Context, operation string, err error) *failure
 		return failf(http.StatusBadRequest, "%v", err)
 	case errors.Is(err, store.ErrTransformerInUse), errors.Is(err, job.ErrConflict):
 		return failf(http.StatusConflict, "%v", err)
+	case errors.Is(err, stream.ErrBehind):
+		return failf(http.StatusServiceUnavailable, "%v", err)
 	case ctx.Err() != nil:
 		return failf(http.StatusServiceUnavailable, "the call was cancelled")
 	}

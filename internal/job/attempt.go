@@ -70,7 +70,7 @@ func (a *attempt) run() error {
 	if err = cmp.Or(a.failure, err); err != nil || a.kind == "" || a.kind == store.RunLive || before(a.cursor, a.stopAt) {
 		return err
 	}
-	a.log.Info("finished a "+string(a.kind), "partition", a.key.Partition)
+	a.log.Info("finished a " + string(a.kind))
 	defer signal(a.m.sweepSoon)
 	return a.m.store.FinishRun(a.key)
 }
@@ -130,6 +130,9 @@ func (a *attempt) produce(ctx context.Context) error {
 		return err
 	}
 	if a.failing {
+		if err := a.forgetPassedFailure(ctx); err != nil {
+			return err
+		}
 		// Sit out a Retry-After before spending memory.
 		slot, err := a.m.cfg.Uploader.Acquire(ctx, a.dest, a.job.ID)
 		if err != nil {

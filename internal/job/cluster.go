@@ -40,6 +40,8 @@ func (l *lane) overtaken(err error) bool {
 	switch {
 	case !l.m.shared():
 		return false
+	case !l.m.cfg.Owns(l.job.Dataset, l.key.Partition):
+		return true
 	case errors.Is(err, store.ErrJobChanged):
 		l.m.Reassign()
 		return true
@@ -48,6 +50,19 @@ func (l *lane) overtaken(err error) bool {
 		return errors.Is(err, store.ErrNotFound) || !run.FinishedAt.IsZero()
 	}
 	return errors.Is(err, store.ErrSliceTaken) || errors.Is(err, store.ErrJobPaused) || errors.Is(err, stream.ErrClosed)
+}
+
+// forgetPassedFailure clears the error of a run that has nothing left to commit, as when a
+// commit's answer was lost, or another process finished the slice.
+func (a *attempt) forgetPassedFailure(ctx context.Context) error {
+	if !a.m.shared() || a.kind != store.RunLive {
+		return nil
+	}
+	head, _, err := a.input.Head(ctx, a.key.Partition, a.job.Zone)
+	if records, _ := a.cursor.Pending(head); err != nil || records > 0 {
+		return err
+	}
+	return a.m.store.ClearFailure(a.key)
 }
 
 // whileOthersPause calls change while no process may begin a slice of the job, and again if one

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// readAhead is the least that a job asks a broker for.
-	readAhead = 2 << 20
+	// readAhead is the least that a job asks a broker for. More would be evicted before it is read.
+	readAhead = 128 << 10
+	// batchOverhead allows for what Kafka wraps a frame's messages in.
+	batchOverhead = 4 << 10
 	// These are what a run and a message are taken to cost in memory, beside their values.
 	runCost, messageCost = 16 << 10, 128
 )
@@ -136,7 +138,7 @@ func (l *Log) runAt(ctx context.Context, p *partition, offset int64, size int) (
 	if r := cache.find(p, offset); r != nil {
 		return r, nil
 	}
-	r, err := l.fetch(ctx, p, offset, max(size, readAhead))
+	r, err := l.fetch(ctx, p, offset, max(size+batchOverhead, readAhead))
 	if err == nil {
 		l.metrics.refetched.Add(float64(r.size))
 		cache.add(p, r)

@@ -136,22 +136,18 @@ func (l *Log) catchUp(ctx context.Context, enough func(behind []int64) bool) ([]
 	if err != nil {
 		return nil, err
 	}
-	var current []store.IndexKey
-	for i, p := range partitions {
-		if behind[i] == 0 {
-			current = append(current, p.key)
+	var current []int32
+	for i, n := range behind {
+		if n == 0 {
+			current = append(current, int32(i))
 		}
 	}
-	if err := l.store.RaiseWatermarks(current, now); err != nil {
-		return behind, err
-	}
-	for _, key := range current {
+	indexed, err := l.store.RaiseWatermarks(l.id, current, now)
+	for partition, offset := range indexed {
 		// A head in memory is then used only once it is as new as the watermark.
-		if _, err := partitions[key.Partition].storedHead(ctx, ""); err != nil {
-			return behind, err
-		}
+		partitions[partition].learn(offset, now)
 	}
-	return behind, nil
+	return behind, err
 }
 
 // behind returns how many offsets each partition's index is short of an end.

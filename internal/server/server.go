@@ -42,6 +42,8 @@ type Config struct {
 	DestinationCerts string
 	// AdminToken defaults to the one stored in DataDir, which the first start makes.
 	AdminToken string
+	// StoreKey encrypts destinations' secrets.
+	StoreKey store.KeySource
 	// ShutdownTimeout bounds the draining of requests and jobs.
 	ShutdownTimeout time.Duration
 	Datasets        *dataset.Catalog
@@ -140,7 +142,7 @@ func (s *service) openData(ctx context.Context) (err error) {
 	if s.bucket, err = bucket.Open(cmp.Or(s.Bucket, filepath.Join(s.DataDir, "bucket"))); err != nil {
 		return fmt.Errorf("open the bucket: %w", err)
 	}
-	if s.store, err = store.Open(ctx, store.Config{Dir: s.DataDir, Database: s.Cluster.Database, Bucket: s.bucket}); err != nil {
+	if s.store, err = store.Open(ctx, store.Config{Dir: s.DataDir, Database: s.Cluster.Database, Bucket: s.bucket, Key: s.StoreKey}); err != nil {
 		return err
 	}
 	s.onClose(s.store.Close)

@@ -125,16 +125,29 @@ func (s *Store) IndexedOffsets(ctx context.Context, logID string) ([]int64, erro
 	return queryAll(ctx, s.readers, scanInt, `SELECT next_offset FROM log_heads WHERE log_id = $1 ORDER BY partition_id`, logID)
 }
 
-// RaiseWatermarks promises that no frame indexed from now on arrives before t.
-func (s *Store) RaiseWatermarks(partitions []IndexKey, t time.Time) error {
-	return s.writeGrouped(func(g *groupTx) error {
-		for _, key := range partitions {
-			if err := g.exec(`UPDATE log_heads SET watermark = $3`+wherePartition+`AND watermark < $3`, key.args(nanos(t))...); err != nil {
-				return err
-			}
-		}
-		return nil
+// RaiseWatermarks promises that no frame indexed from now on in some partitions arrives before t.
+// It returns the offset that each of them is indexed up to.
+func (s *Store) RaiseWatermarks(logID string, partitions []int32, t time.Time) (map[int32]int64, error) {
+	list := "NULL"
+	for _, partition := range partitions {
+		list += fmt.Sprint(", ", partition)
+	}
+	raised := map[int32]int64{}
+	err := s.writeGrouped(func(g *groupTx) error {
+		_, err := queryAll(g.ctx, g, func(rows *sql.Rows) (partition int32, err error) {
+			var offset int64
+			err = rows.Scan(&partition, &offset)
+			raised[partition] = offset
+			return partition, err
+		}, `
+			UPDATE log_heads SET watermark = CASE WHEN watermark < $2 THEN $2 ELSE watermark END
+			WHERE log_id = $1 AND partition_id IN (`+list+`) RETURNING partition_id, next_offset`, logID, nanos(t))
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return raised, nil
 }
 
 // AppendIndex adds the frames between two offsets, if the first is the head, and returns the new

@@ -272,3 +272,16 @@ func TestGivingUpLeaksNoSlot(t *testing.T) {
 		}
 	})
 }
+
+func TestProcessesDivideTheLimit(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		s.backlog(1, "job", 200, 1)
+		for _, step := range []struct{ peers, want int }{{4, 8}, {100, 1}, {1, 32}} {
+			s.uploader.SetPeers(step.peers)
+			s.measure(healthy, time.Minute)
+			if _, peak := s.measure(healthy, time.Minute); peak != step.want {
+				t.Errorf("one of %d processes had %d requests in flight, want %d", step.peers, peak, step.want)
+			}
+		}
+	})
+}
