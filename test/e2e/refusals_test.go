@@ -64,7 +64,7 @@ func TestEachCallNeedsItsRole(t *testing.T) {
 
 	// A reader may make any GET but these, and no other call but these.
 	notForReaders := []string{"download-held", "tail-job", "list-tokens", "list-audit", "get-engine"}
-	forReaders := []string{"validate-transformer", "check-transformer", "validate-origin", "destination-exists", "create-edge-job"}
+	forReaders := []string{"validate-transformer", "check-transformer", "diagnose-transformer", "validate-origin", "destination-exists", "create-edge-job"}
 	for _, o := range operations(t, s) {
 		t.Run(o.OperationID, func(t *testing.T) {
 			wantError(t, s.CallAs("", o.method, o.path, nil), 401, "token")

@@ -24,6 +24,7 @@ export interface JobSettings {
   transformer_id: number | null;
   protect: string[] | null;
   output_options: { timestamp_format?: string; output_type?: string } | null;
+  logpull_options?: string | null;
   max_upload_interval_seconds: number;
   on_record_error: string;
 }

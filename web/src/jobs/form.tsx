@@ -221,6 +221,8 @@ function DestinationFields({ destination, onChange }: { destination: Destination
 
 function DeliveryFields({ settings, onChange }: { settings: JobSettings; onChange(change: Partial<JobSettings>): void }) {
   const options = settings.output_options;
+  // Any output_options would take the place of logpull_options, and so of its list of fields.
+  const legacy = !!settings.logpull_options;
   function setOption(key: string, value: string) {
     const entries = Object.entries({ ...options, [key]: value }).filter(([name]) => name !== key || value);
     onChange({ output_options: entries.length ? Object.fromEntries(entries) : null });
@@ -229,6 +231,7 @@ function DeliveryFields({ settings, onChange }: { settings: JobSettings; onChang
     <>
       <Select
         label="Format"
+        disabled={legacy}
         options={[
           ["", "NDJSON"],
           ["csv", "CSV"],
@@ -239,6 +242,7 @@ function DeliveryFields({ settings, onChange }: { settings: JobSettings; onChang
       />
       <Select
         label="Timestamps"
+        disabled={legacy}
         options={[["", "The destination's default"], "rfc3339", "rfc3339ms", "rfc3339ns", "unix", "unixnano"]}
         value={options?.timestamp_format ?? ""}
         onChange={(value) => setOption("timestamp_format", value)}

@@ -99,7 +99,12 @@ function Charts({ times, entries, step, now }: Awaited<ReturnType<typeof loadSte
     [
       "Concurrency",
       compact,
-      { label: "Mean uploads in flight, at most", color: "accent", values: inFlight, overall: Math.max(...inFlight) },
+      {
+        label: "Mean uploads in flight",
+        color: "accent",
+        values: inFlight,
+        overall: sum("upload_nanos") / 1e9 / (now - (times[0] ?? 0)),
+      },
     ],
     ["Lag", duration, mean("Mean, from arrival to delivery", "lag_millis", "slices", 1e-3)],
   ];

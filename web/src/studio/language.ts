@@ -48,6 +48,7 @@ function expressions({ dataset, functions }: Vocabulary): Completion[] {
 export const completeFrom =
   (vocabulary: () => Vocabulary): CompletionSource =>
   (context) => {
+    if (!context.view?.hasFocus) return null; // it was left before the list could open
     const word = context.matchBefore(/\w*/);
     if (!word || (word.text === "" && !context.explicit) || /^\d/.test(word.text)) return null;
     if (/String|Comment|Quoted/.test(syntaxTree(context.state).resolveInner(context.pos, -1).name)) return null;

@@ -78,7 +78,7 @@ function AdminPreview({ storageKey, valid, stale, given, held }: PreviewProps) {
         <span class="grow" />
         {totals && totals.read > 0 && (
           <>
-            <span class="saving">
+            <span class="saving" hidden={totals.passed === 0}>
               {bytes(totals.bytes_in)} → {bytes(totals.bytes_out)} <b>{saving(totals.bytes_in, totals.bytes_out)}</b>
             </span>
             <Choice

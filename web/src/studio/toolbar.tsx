@@ -80,6 +80,7 @@ function SaveDialog(props: ToolbarProps & { rename: boolean; onClose(): void }) 
   const [name, setName] = useState(transformer?.name ?? recipe?.id ?? "");
   const [description, setDescription] = useState(transformer?.description ?? recipe?.title ?? "");
   const jobs = transformer?.associated_jobs?.length ?? 0;
+  useEffect(props.onChange, []); // to learn of a version that someone else has saved meanwhile
   async function save() {
     const saved = await api.saveTransformer(transformer?.id, { name, description, ...(rename ? {} : { code: sql }) });
     toast(rename ? "Renamed" : `Saved as version ${saved.version}`);

@@ -107,7 +107,7 @@ export function Input({ label, hint, onChange, type = "text", ...rest }: InputPr
         id={id}
         type={type as "text"}
         step={1}
-        autocomplete="off"
+        autocomplete={type === "password" ? "new-password" : "off"}
         spellcheck={false}
         aria-describedby={hint && `${id}-hint`}
         onInput={(event) => onChange(event.currentTarget.value)}
