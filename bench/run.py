@@ -11,6 +11,7 @@ from compare import DisagreementError
 from setting import CACHE, ROOT, Setting
 from suites import (
     batch,
+    capnp,
     concurrency,
     files,
     formats,
@@ -36,6 +37,7 @@ SUITES: dict[str, Callable[[Setting], None]] = {
     "redaction": redaction.run,
     "options": joboptions.run,
     "formats": formats.run,
+    "capnp": capnp.run,
     "concurrency": concurrency.run,
     "sidecar": sidecar.run,
     "kafka": kafka.run,
