@@ -77,6 +77,9 @@ func (d *decoder) foreign(dst []byte, m message) ([]byte, stream.Frame) {
 }
 
 func (d *decoder) split(dst, value []byte) (_ []byte, count int, err error) {
+	if record, ok := records.Lone(value); ok && d.recordsPath == "" {
+		return append(append(dst, record...), '\n'), 1, nil
+	}
 	inflated, err := records.Decompress(bytes.NewReader(value))
 	if err != nil {
 		return nil, 0, err

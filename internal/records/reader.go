@@ -127,7 +127,7 @@ func (r *Reader) takeLines(c *Chunk) {
 		if crlf {
 			line = line[:n-1]
 		}
-		if line[0] != '{' || line[len(line)-1] != '}' || len(line) > MaxSize || mayJoinObjects(line) {
+		if !isOneRecord(line) {
 			break
 		}
 		count++
@@ -145,6 +145,17 @@ func (r *Reader) takeLines(c *Chunk) {
 	r.line += int64(count)
 	r.indent = 0
 	r.consume(end)
+}
+
+func isOneRecord(line []byte) bool {
+	return line[0] == '{' && line[len(line)-1] == '}' && len(line) <= MaxSize && !mayJoinObjects(line)
+}
+
+// Lone returns the record of an input that is plainly just one, which spares its caller a Reader.
+// It is not for a dataset with a records path.
+func Lone(input []byte) (record []byte, ok bool) {
+	record = bytes.TrimSuffix(input, []byte{'\n'})
+	return record, len(record) > 0 && bytes.IndexByte(record, '\n') < 0 && isOneRecord(record)
 }
 
 // extend is append, without the copy when src already follows dst in memory.
