@@ -43,10 +43,9 @@ test-integration: build $(VENV)/installed
 	npm --prefix web test
 
 lint: $(NODE_MODULES) $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
-	$(GOLANGCI_LINT) run ./...
-	cd test/sdk && $(GOLANGCI_LINT) run ./...
-	go mod tidy -diff
-	go -C test/sdk mod tidy -diff
+	for module in . test/sdk bench/benthos; do \
+		(cd $$module && $(GOLANGCI_LINT) run ./... && go mod tidy -diff) || exit; \
+	done
 	cargo fmt --check --manifest-path rust/flight-engine/Cargo.toml
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(BUF) lint
@@ -57,7 +56,7 @@ lint: $(NODE_MODULES) $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	$(VENV)/bin/ruff format --no-cache --check bench
 	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy bench
 	npm --prefix web run lint
-	shellcheck .ci/run scripts/*
+	shellcheck $$(git grep -lE '^#!.*(ba)?sh$$' -- .ci scripts examples)
 
 generate: $(BUF)
 	$(BUF) generate
