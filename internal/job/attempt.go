@@ -333,7 +333,7 @@ func (a *attempt) dropBacklog(ctx context.Context) error {
 	if records, _ := a.cursor.Pending(target); err != nil || records <= 0 {
 		return err
 	}
-	n, err := a.m.writeOff(a.key, a.logID, a.cursor, a.recorded, target, discardAs(CauseMaxBacklog))
+	n, err := a.m.writeOff(a.key, a.fence(), a.cursor, a.recorded, target, discardAs(CauseMaxBacklog))
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (m *Manager) Reassign() {
 	signal(m.reloadSoon)
 }
 
-// fence is what the store checks before it takes a new slice of the attempt.
+// fence is what the store checks before the attempt may begin, take over or discard a slice.
 func (a *attempt) fence() store.Fence {
 	if !a.m.shared() {
 		return store.Fence{}

@@ -129,7 +129,7 @@ func (m *Manager) CancelReplay(ctx context.Context, jobID, runID int64) error {
 			}
 			// Finished slices must be committed, or the ledger would miss what they delivered.
 			if n := len(recorded); n > 0 {
-				if _, err := m.writeOff(p.RunKey, run.LogID, run.Position, recorded, recorded[n-1].End, discardAs(CauseSkipped)); err != nil {
+				if _, err := m.writeOff(p.RunKey, store.Fence{LogID: run.LogID}, run.Position, recorded, recorded[n-1].End, discardAs(CauseSkipped)); err != nil {
 					return err
 				}
 			}

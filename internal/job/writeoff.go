@@ -84,7 +84,7 @@ func (m *Manager) skipPartition(ctx context.Context, job store.Job, key store.Ru
 				ordinal(s.End)-ordinal(run.Position))
 		}
 	}
-	n, err := m.writeOff(key, run.LogID, run.Position, recorded, target, discardAs(CauseSkipped))
+	n, err := m.writeOff(key, store.Fence{LogID: run.LogID}, run.Position, recorded, target, discardAs(CauseSkipped))
 	if err == nil && n > 0 {
 		err = m.store.ClearFailure(key)
 	}
@@ -117,12 +117,12 @@ func discardAs(cause string) account {
 
 // writeOff moves a run from its position towards a target without delivering, and returns how many
 // records that cost. Finished slices keep their outcome. It stops before a recorded slice that the target would split.
-func (m *Manager) writeOff(key store.RunKey, logID string, at stream.Position, recorded []store.Slice, target stream.Position, enter account) (total int64, err error) {
+func (m *Manager) writeOff(key store.RunKey, fence store.Fence, at stream.Position, recorded []store.Slice, target stream.Position, enter account) (total int64, err error) {
 	settle := func(s store.Slice) error {
 		if !before(s.Start, s.End) {
 			return nil
 		}
-		s.Fence.LogID = logID
+		s.Fence = fence
 		outcome := &store.Outcome{}
 		enter(&outcome.Ledger, ordinal(s.End)-ordinal(s.Start))
 		if _, err := m.store.SettleSlice(key, s, store.Slice{Start: s.Start, End: s.End, Outcome: outcome}); err != nil {
@@ -176,7 +176,7 @@ func (m *Manager) progress(ctx context.Context, job store.Job, key store.RunKey,
 	case err != nil && !errors.Is(err, store.ErrNotFound):
 		return run, nil, err
 	}
-	_, err = m.writeOff(key, run.LogID, run.Position, recorded, known, func(l *store.Ledger, n int64) { l.Lose(CauseLogReplaced, n) })
+	_, err = m.writeOff(key, store.Fence{LogID: run.LogID}, run.Position, recorded, known, func(l *store.Ledger, n int64) { l.Lose(CauseLogReplaced, n) })
 	if err != nil {
 		return run, nil, err
 	}

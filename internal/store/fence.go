@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Refusals of a new slice whose Fence no longer holds.
+// Refusals of a slice whose Fence no longer holds.
 var (
 	ErrJobChanged = errors.New("the job has changed")
 	ErrJobPaused  = errors.New("an operator is changing the job's runs")
 )
 
-// A Fence is what a process believed when it cut a slice. Where processes share the store, one
-// may have slept through a change. Zero fields are not checked.
+// A Fence is what a process believed when it cut a slice, or took one over. Where processes share
+// the store, one may have slept through a change. Zero fields are not checked.
 type Fence struct {
 	// Revision must be the job's newest, and the job neither disabled nor paused.
 	Revision int64
@@ -39,12 +39,8 @@ func (g *groupTx) lockJob(id int64) (jobLock, error) {
 	}, query, id)
 }
 
-// lockRunFor locks a run, if it may take the slice. One that is already stored was checked then.
-func (g *groupTx) lockRunFor(key RunKey, slice Slice) (*lockedRun, error) {
-	fence := slice.Fence
-	if slice.token != 0 {
-		fence = Fence{}
-	}
+// lockRunFor locks a run, if the fence holds.
+func (g *groupTx) lockRunFor(key RunKey, fence Fence) (*lockedRun, error) {
 	if g.shared || fence.Revision != 0 {
 		switch job, err := g.lockJob(key.JobID); {
 		case err != nil:

@@ -40,6 +40,16 @@ func TestAProcessThatSleptThroughAChangeBeginsNothing(t *testing.T) {
 			if _, err := s.SettleSlice(key, filtered, delivered(9, 12)); !errors.Is(err, c.want) {
 				t.Errorf("settling one with no upload gave %v", err)
 			}
+			if c.want != nil {
+				_, stored, err := s.Progress(t.Context(), key)
+				if err != nil {
+					t.Fatal(err)
+				}
+				stored[0].Fence = fence
+				if err := s.RecordSlice(key, &stored[0]); !errors.Is(err, c.want) {
+					t.Errorf("taking one over gave %v", err)
+				}
+			}
 			// What may have arrived must still be finished.
 			if at := succeeds(s.SettleSlice(key, early, delivered(0, 5)))(t); at.Offset != 5 {
 				t.Errorf("the position is %+v", at)

@@ -100,7 +100,7 @@ func (s *Store) RecordSlice(key RunKey, slice *Slice) error {
 	recorded := *slice
 	recorded.token = newToken()
 	err := s.writeGrouped(func(g *groupTx) error {
-		run, err := g.lockRunFor(key, *slice)
+		run, err := g.lockRunFor(key, slice.Fence)
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,8 @@ func (s *Store) RecordSlice(key RunKey, slice *Slice) error {
 		return run.insert(recorded)
 	})
 	if err == nil {
-		slice.token = recorded.token
+		// From here it may have arrived, and must be finished whatever changes.
+		slice.token, slice.Fence = recorded.token, Fence{}
 	}
 	return err
 }
@@ -123,7 +124,7 @@ func (s *Store) RecordSlice(key RunKey, slice *Slice) error {
 // next in order, and returns the run's position. All of it is one synced transaction.
 func (s *Store) SettleSlice(key RunKey, slice Slice, finished ...Slice) (at stream.Position, err error) {
 	err = s.writeGrouped(func(g *groupTx) error {
-		run, err := g.lockRunFor(key, slice)
+		run, err := g.lockRunFor(key, slice.Fence)
 		if err != nil {
 			return err
 		}
