@@ -187,10 +187,11 @@ func (m *Manager) progress(ctx context.Context, job store.Job, key store.RunKey,
 		if m.shared() {
 			start = stream.Position{Partition: key.Partition}
 		}
-		err = m.store.MoveToLog(key, log.ID(), start)
+		err = m.store.MoveToLog(key, run.LogID, log.ID(), start)
 	}
 	if err != nil {
 		return run, nil, err
 	}
-	return m.store.Progress(ctx, key)
+	// Another process may have moved the run further, to a log that came after this one.
+	return m.progress(ctx, job, key, log)
 }

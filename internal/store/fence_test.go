@@ -23,7 +23,7 @@ func TestAProcessThatSleptThroughAChangeBeginsNothing(t *testing.T) {
 		"new settings": {update(func(j *Job) { j.Filter = "new" }), ErrJobChanged},
 		"disabled":     {update(func(j *Job) { j.State = JobDisabled }), ErrJobChanged},
 		"paused":       {func(s *Store, key RunKey) error { return s.PauseJob(key.JobID, time.Now().Add(time.Hour)) }, ErrJobPaused},
-		"another log":  {func(s *Store, key RunKey) error { return s.MoveToLog(key, "other", recordAt(0)) }, ErrSliceTaken},
+		"another log":  {func(s *Store, key RunKey) error { return s.MoveToLog(key, "log", "other", recordAt(0)) }, ErrSliceTaken},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := openAt(t, t.TempDir())
@@ -55,6 +55,17 @@ func TestAProcessThatSleptThroughAChangeBeginsNothing(t *testing.T) {
 				t.Errorf("the position is %+v", at)
 			}
 		})
+	}
+}
+
+func TestALateProcessMovesNoRunBackToAnEarlierLog(t *testing.T) {
+	s := openAt(t, t.TempDir())
+	key := startedRun(t, s)
+	if err := errors.Join(s.MoveToLog(key, "log", "third", recordAt(7)), s.MoveToLog(key, "log", "second", recordAt(0))); err != nil {
+		t.Fatal(err)
+	}
+	if run, _, err := s.Progress(t.Context(), key); err != nil || run.LogID != "third" || run.Position != recordAt(7) {
+		t.Errorf("the run is at %+v of %s, %v", run.Position, run.LogID, err)
 	}
 }
 

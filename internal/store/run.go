@@ -195,14 +195,19 @@ func (g *groupTx) finishRun(key RunKey) error {
 	return g.exec(`UPDATE runs SET finished_at = $4, `+noError+whereRun+`AND finished_at = 0`, key.args(nanos(time.Now()))...)
 }
 
-// MoveToLog puts a run at a position in another log, unless it is in that log already. The run must have no slices left.
-func (s *Store) MoveToLog(key RunKey, logID string, at stream.Position) error {
-	scope, err := json.Marshal(Scope{LogID: logID})
+// MoveToLog puts a run at a position in another log, if it is still in the old one. The run must have no slices left.
+func (s *Store) MoveToLog(key RunKey, oldID, newID string, at stream.Position) error {
+	scope, err := json.Marshal(Scope{LogID: newID})
 	if err != nil {
 		return err
 	}
 	return s.writeGrouped(func(g *groupTx) error {
-		return g.exec(`UPDATE runs SET scope = $4, at_offset = $5, at_index = $6, at_records = $7, at_bytes = $8`+whereRun+`AND scope <> $4`,
+		if _, err := g.lockRunFor(key, Fence{LogID: oldID}); errors.Is(err, ErrSliceTaken) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return g.exec(`UPDATE runs SET scope = $4, at_offset = $5, at_index = $6, at_records = $7, at_bytes = $8`+whereRun,
 			key.args(string(scope), at.Offset, at.Index, at.Records, at.Bytes)...)
 	})
 }
