@@ -137,10 +137,13 @@ test("versions, attaching, and a zone's job", async (t) => {
   await see("Running");
   await choose("Settings");
   await page.getByLabel("Upload interval").fill("1");
+  const movedMeanwhile = `file://${server.out}/moved`;
+  await server.call("PUT", job, { destination_conf: movedMeanwhile });
+  await see(/\/moved$/);
   await button("Save changes").click();
   await see("The job is saved");
-  const { max_upload_records, max_upload_interval_seconds, enabled } = await server.call("GET", job);
-  assert.deepEqual([max_upload_records, max_upload_interval_seconds, enabled], [9, 1, true]);
+  const { max_upload_records, max_upload_interval_seconds, enabled, destination_conf } = await server.call("GET", job);
+  assert.deepEqual([max_upload_records, max_upload_interval_seconds, enabled, destination_conf], [9, 1, true, movedMeanwhile]);
 
   await page.getByRole("link", { name: "Studio" }).click();
   await page.getByRole("link", { name: "items" }).click();

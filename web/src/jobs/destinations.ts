@@ -95,6 +95,12 @@ export const destinationKinds = {
     address: ["Stream", "logs"],
     parameters: [...keys(false), { name: "region", label: "Region", required: true }],
   },
+  kafka: {
+    title: "Apache Kafka",
+    scheme: "kafka://",
+    address: ["Brokers and topic", "user:password@kafka.example.com:9093/logs", "Percent-encode the password."],
+    parameters: [],
+  },
   elasticsearch: {
     title: "Elasticsearch",
     scheme: "elasticsearch://",

@@ -66,13 +66,11 @@ function Form({
   const settings = { ...newSettings(), ...job, ...changes };
   const change = (more: Partial<JobSettings>) => setChanges({ ...changes, ...more });
   const [zone, setZone] = useState("");
-  const [destination, setDestination] = useState<Destination>({
-    kind: job ? "custom" : "file",
-    address: job?.destination_conf ?? "",
-    values: {},
-  });
+  // Until it is edited, this follows the job, which someone else may be changing.
+  const [edited, setDestination] = useState<Destination>();
+  const destination = edited ?? { kind: job ? "custom" : "file", address: job?.destination_conf ?? "", values: {} };
   const conf = destinationConf(destination);
-  const moved = conf !== job?.destination_conf;
+  const moved = !job || (!!edited && conf !== job.destination_conf);
   const [tested, setTested] = useState<{ conf: string; valid: boolean; message: string }>();
   const verdict = tested?.conf === conf ? tested : undefined;
   const saving = useAction();
@@ -88,7 +86,7 @@ function Form({
     const saved = await (job ? api.updateJob(job, body) : api.createJob(zone.trim() || null, body));
     toast(job ? "The job is saved" : "The job is created");
     if (job) setChanges({});
-    if (job) setDestination({ kind: "custom", address: saved.destination_conf, values: {} });
+    if (job) setDestination(undefined);
     onSaved(saved);
   }
   function submit(event: Event) {
