@@ -270,3 +270,20 @@ func TestNothingCommitsBeforeItsHeldRecordsAreDurable(t *testing.T) {
 	f.equal("objects after the sweep", len(f.files("bucket/held")), 1)
 	f.equal("held", contents(f.held(id)), badEvents(5, 6))
 }
+
+func TestAJobsLanesShareItsHeldSpace(t *testing.T) {
+	size := int64(len(badEvents(10, 11)[0]))
+	f := newFixture(t, func(f *fixture) { f.cfg.MaxHeldBytes = 25 * size })
+	id := f.addJob(f.folder("a"), castingSQL)
+	f.push(badEvents(10, 20))
+	f.awaitLedger(id, fates{held: 10})
+	// A replay stands for another partition.
+	must(f.m.Replay(f.Context(), id, Replay{}))
+	f.awaitRuns(id)
+
+	f.push(badEvents(20, 30))
+	f.await("the job to stop, or hold them all", func() bool {
+		return f.ledger(id).Pending == 0 || must(f.m.Status(f.Context(), id)).ErrorMessage != ""
+	})
+	f.equal("held bytes", must(f.cfg.Store.HeldBytes(f.Context(), id)), 25*size)
+}

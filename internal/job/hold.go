@@ -36,13 +36,14 @@ func (a *attempt) admitHeld(ctx context.Context, records []heldRecord) (int, err
 	}
 	room.mu.Lock()
 	defer room.mu.Unlock()
-	stale := room.loaded
-	if !room.loaded {
-		used, err := a.m.store.HeldBytes(ctx, a.job.ID)
-		if err != nil {
-			return 0, err
-		}
-		room.loaded, room.left = true, a.m.cfg.MaxHeldBytes-used
+	used, err := a.m.store.HeldBytes(ctx, a.job.ID)
+	if err != nil {
+		return 0, err
+	}
+	// The store knows what the job's other lanes have held, and left what this one has yet to commit.
+	stale, free := room.loaded, a.m.cfg.MaxHeldBytes-used
+	if !stale || free < room.left {
+		room.loaded, room.left = true, free
 	}
 	for i, h := range records {
 		switch {
