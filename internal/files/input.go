@@ -10,8 +10,8 @@ import (
 	"github.com/deliver-logs/deliver/internal/records"
 )
 
-// A chunk, and what is made from it, should fit a core's own cache.
-const chunkSize = 512 << 10
+// A chunk is large enough to pay for its trip to the engine, and small enough to stay in cache.
+const chunkSize = 1 << 20
 
 // Inputs reads the records of several files in turn. "-" is standard input.
 type Inputs struct {

@@ -16,7 +16,7 @@ import (
 )
 
 // A chunk over this size holds a huge record, which takes many times its size to transform.
-const hugeChunk = 4 * chunkSize
+const hugeChunk = 2 * chunkSize
 
 // A Job is one run over some files.
 type Job struct {
@@ -46,7 +46,7 @@ func (j *Job) Run(ctx context.Context) (Summary, error) {
 
 	// A worker waits for the engine and for its turn, so there are more workers than cores.
 	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) + 2 {
+	for range runtime.GOMAXPROCS(0) + 4 {
 		workers.Go(func() {
 			if err := (&worker{job: j}).work(ctx); err != nil {
 				fail(err)
