@@ -1,6 +1,7 @@
 """The reference query from file to file, against DuckDB and Polars."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ class Contender:
         # Freeing the last run's file is nobody's work.
         self.output.unlink(missing_ok=True)
         if not self.variant:
+            # As for the peers, one record first brings the programs into the page cache.
+            measure.timed(setting.transform(setting.input("narrow", 1), Path(os.devnull)))
             return measure.timed(setting.transform(self.source, self.output))
         command = [
             sys.executable,
@@ -109,8 +112,9 @@ def run(setting: Setting) -> None:
     report.table(
         "File to file, in detail",
         f"Medians of {setting.repeats} interleaved runs; {'; '.join(inputs)}. "
-        "deliver's figures cover both its processes from start to exit. The peers' leave out Python's "
-        "start-up, imports and a warm-up on one record; their memory includes any input that they map.",
+        "Each follows an untimed run on one record. deliver's figures cover both its processes from start "
+        "to exit. The peers' leave out Python's start-up and imports; their memory includes any input that "
+        "they map.",
         ["Case", "Contender", "CPU ns/record", "Wall ns/record", "Peak MiB", "gzip ratio"],
         details,
     )
