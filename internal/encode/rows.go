@@ -83,6 +83,21 @@ func (r *Rows) addText(text []byte) {
 	last.text = append(last.text, text...)
 }
 
+// Instant returns the value of a shape of one key, if that is a timestamp and not NULL.
+func (r *Rows) Instant(replyRow, inputRow int) (unixNanos int64, ok bool) {
+	if len(r.steps) != 1 {
+		return 0, false
+	}
+	s, row := &r.steps[0], replyRow
+	if s.fromInput {
+		row = inputRow
+	}
+	if s.instants == nil || s.isNull(row) {
+		return 0, false
+	}
+	return int64(s.instants[row]), true
+}
+
 // Release lets go of the batch.
 func (r *Rows) Release() {
 	clear(r.steps)

@@ -36,6 +36,7 @@ type values struct {
 	data     []byte
 	marks    []byte
 	integers []int64
+	instants []arrow.Timestamp
 	print    func(dst []byte, row int) []byte
 }
 
@@ -94,6 +95,7 @@ func (b *binder) bind(field arrow.Field, column arrow.Array) (v values, err erro
 	case *array.Boolean:
 		v.print = func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) }
 	case *array.Timestamp:
+		v.instants = column.TimestampValues()
 		printer := timePrinter{format: b.times}
 		v.print = func(dst []byte, row int) []byte { return printer.append(dst, int64(column.Value(row))) }
 	case *array.Null:

@@ -91,7 +91,7 @@ func (r *run) noteTime(replyRow, inputRow int) {
 	var ok bool
 	if r.plan.time.shape == nil {
 		nanos, ok = r.decoded.Time(inputRow, r.plan.time.column)
-	} else {
+	} else if nanos, ok = r.times.Instant(replyRow, inputRow); !ok {
 		r.timeText = r.times.Append(r.timeText[:0], replyRow, inputRow)
 		nanos, ok = decode.ParseTime(bytes.Trim(r.timeText, `"`))
 	}

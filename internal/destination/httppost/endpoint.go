@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/s2"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/deliver-logs/deliver/internal/destination"
@@ -245,7 +245,7 @@ func (e *endpoint) snappyBody(b destination.Batch) *destination.Body {
 	}
 	packed := frames.Get().(*[]byte)
 	defer frames.Put(packed)
-	*packed = snappy.Encode((*packed)[:cap(*packed)], *text)
+	*packed = s2.EncodeSnappy((*packed)[:cap(*packed)], *text)
 	return destination.NewBody([][]byte{bytes.Clone(*packed)})
 }
 
