@@ -4,6 +4,7 @@ package generate
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -46,6 +47,10 @@ func New(ds *dataset.Dataset, cfg Config) (*Generator, error) {
 	}
 	if cfg.Start.IsZero() {
 		cfg.Start = DefaultStart
+	}
+	// A timestamp is nanoseconds in 64 bits, and the records need room to go on.
+	if year := cfg.Start.Year(); year < 1678 || year > 2260 {
+		return nil, errors.New("the start must lie in the years 1678 to 2260")
 	}
 	g := &Generator{event: event{rng: rand.New(rand.NewPCG(cfg.Seed, 0)), time: cfg.Start.UTC()}}
 	before := byte('{')
