@@ -107,6 +107,11 @@ export async function startBrowser(t: TestContext, origin: string) {
     button,
     see: (text: string | RegExp, within: Locator = page.locator("body")) => within.getByText(text).first().waitFor(),
     choose: (name: string | RegExp) => page.getByRole("radio", { name }).click(),
+    /** A click returns before the hashchange that it queues, so the old page's buttons could still be matched. */
+    async follow(name: string, within: Locator = page.locator("body")) {
+      await within.getByRole("link", { name }).click();
+      await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+    },
     async confirm(name: string) {
       await button(name, page.getByRole("dialog")).click();
       await page.getByRole("dialog").waitFor({ state: "detached" });

@@ -20,7 +20,7 @@ const record = (ClientRequestPath: string, EdgeResponseStatus = 200) => ({
 
 test("from an empty installation to a redacted object, and a held record redriven", async (t) => {
   const server = await startServer(t);
-  const { page, complaints, editor, button, see, choose, confirm, write } = await startBrowser(t, server.url);
+  const { page, follow, complaints, editor, button, see, choose, confirm, write } = await startBrowser(t, server.url);
   const preview = page.getByRole("list", { name: "Preview" });
   const lineage = page.getByRole("complementary", { name: "Lineage" });
   const ledger = (label: string) => page.getByRole("region", { name: "Ledger" }).locator(`dt:text-is("${label}") + dd`);
@@ -34,7 +34,7 @@ test("from an empty installation to a redacted object, and a held record redrive
   await promisify(execFile)("sh", ["-c", command], { env: { PATH: process.env.PATH, DELIVER_TOKEN: adminToken } });
   await see("A record has arrived");
 
-  await page.getByRole("link", { name: "Write a transformer" }).click();
+  await follow("Write a transformer");
   await choose("Recent traffic");
   await see('"203.0.113.7"', preview);
   await see(/\d+ raw/, lineage);
@@ -74,7 +74,7 @@ test("from an empty installation to a redacted object, and a held record redrive
   await confirm("Save as version 1");
   await see("Version 1", page.getByRole("main"));
 
-  await page.getByRole("navigation").getByRole("link", { name: "Jobs" }).click();
+  await follow("Jobs", page.getByRole("navigation"));
   await button("Create your first job").click();
   await page.getByLabel("Name").fill(html);
   await page.getByLabel("ip", { exact: true }).check();
@@ -107,7 +107,7 @@ test("from an empty installation to a redacted object, and a held record redrive
   await see("Passed 1");
   await button("Save").click();
   await confirm("Save as version 2");
-  await page.getByRole("link", { name: "Back to the held records" }).click();
+  await follow("Back to the held records");
   await button("Redrive all").click();
   await see("Nothing is held");
   await eventually("the ledger", async () => (await ledger("Delivered").innerText()) === "2");
@@ -119,7 +119,7 @@ test("from an empty installation to a redacted object, and a held record redrive
 
 test("versions, attaching, and a zone's job", async (t) => {
   const server = await startServer(t);
-  const { page, complaints, editor, button, see, choose, confirm } = await startBrowser(t, server.url);
+  const { page, follow, complaints, editor, button, see, choose, confirm } = await startBrowser(t, server.url);
   await server.call("POST", transformers, { name: "items", code: query("CAST") });
   await server.call("PUT", `${transformers}/1`, { name: "items", code: query("TRY_CAST") });
   const job = "zones/shop/logpush/jobs/1";
@@ -131,7 +131,7 @@ test("versions, attaching, and a zone's job", async (t) => {
   await server.call("POST", jobs, { name: "lookups", dataset: "dns_logs", destination_conf: `file://${server.out}` });
 
   await page.goto(`${server.url}/#token=${adminToken}`);
-  await page.getByRole("link", { name: "shop" }).click();
+  await follow("shop");
   assert.ok(!page.url().includes(adminToken));
   await button("Enable").click();
   await see("Running");
@@ -145,8 +145,8 @@ test("versions, attaching, and a zone's job", async (t) => {
   const { max_upload_records, max_upload_interval_seconds, enabled, destination_conf } = await server.call("GET", job);
   assert.deepEqual([max_upload_records, max_upload_interval_seconds, enabled, destination_conf], [9, 1, true, movedMeanwhile]);
 
-  await page.getByRole("link", { name: "Studio" }).click();
-  await page.getByRole("link", { name: "items" }).click();
+  await follow("Studio");
+  await follow("items");
   await choose("Versions");
   await see(/^\s*CAST/, page.locator(".cm-deletedChunk"));
   await button("Roll back to version 1").click();
@@ -175,13 +175,13 @@ test("versions, attaching, and a zone's job", async (t) => {
 
 test("a replay is counted before it starts, and held records can be deleted", async (t) => {
   const server = await startServer(t);
-  const { page, complaints, button, see, choose, confirm } = await startBrowser(t, server.url);
+  const { page, follow, complaints, button, see, choose, confirm } = await startBrowser(t, server.url);
   await server.push(record("earlier"));
   await server.call("POST", jobs, { destination_conf: `file://${server.out}`, max_upload_interval_seconds: 1, enabled: true });
   await server.push({ unknown: true });
 
   await page.goto(`${server.url}/#token=${adminToken}`);
-  await page.getByRole("link", { name: "1 held" }).click();
+  await follow("1 held");
   await button("Delete all").click();
   await confirm("Delete records");
   await see("1 held deleted");
@@ -201,12 +201,12 @@ test("a replay is counted before it starts, and held records can be deleted", as
 
 test("every recipe opens with a working preview", async (t) => {
   const server = await startServer(t);
-  const { page, complaints, see, confirm } = await startBrowser(t, server.url);
+  const { page, follow, complaints, see, confirm } = await startBrowser(t, server.url);
   const recipes: { title: string; spec: string }[] = await server.call("GET", `${account}/logpush/recipes`);
   assert.ok(recipes.length > 0);
   await page.goto(`${server.url}/#token=${adminToken}`);
   for (const { title, spec } of recipes) {
-    await page.getByRole("link", { name: "Studio" }).click();
+    await follow("Studio");
     await page.getByRole("button", { name: title }).click();
     if (spec) await confirm("Add dataset");
     await see(/^Passed [1-9]/);
@@ -216,14 +216,14 @@ test("every recipe opens with a working preview", async (t) => {
 
 test("a reader sees no record and can change nothing, and a revoked token is signed out", async (t) => {
   const server = await startServer(t);
-  const { page, complaints, button, see, write } = await startBrowser(t, server.url);
+  const { page, follow, complaints, button, see, write } = await startBrowser(t, server.url);
   const reader = await server.call("POST", `${account}/tokens`, { name: "viewer", role: "read" });
   await server.call("POST", jobs, { destination_conf: `file://${server.out}`, max_upload_interval_seconds: 1, enabled: true });
   await server.push({ unknown: true });
 
   await page.goto(`${server.url}/#token=${reader.value}`);
   await see("Read only");
-  await page.getByRole("link", { name: "1 held" }).click();
+  await follow("1 held");
   for (const name of ["Show records", "Open in Studio", "Redrive all", "Delete all", "Disable", "Replay", "Delete"]) {
     assert.ok(await button(name).isDisabled(), name);
   }
@@ -235,7 +235,7 @@ test("a reader sees no record and can change nothing, and a revoked token is sig
   assert.deepEqual(complaints, []);
 
   await server.call("DELETE", `${account}/tokens/${reader.id}`);
-  await page.getByRole("navigation").getByRole("link", { name: "Jobs" }).click();
+  await follow("Jobs", page.getByRole("navigation"));
   await page.getByLabel("Token").fill(reader.value);
   await page.keyboard.press("Enter");
   await see("The server does not know that token");
