@@ -42,6 +42,14 @@ class Server:
         except urllib.error.HTTPError as error:
             raise RuntimeError(f"{method} {path}: {error.read().decode()}") from error
 
+    def await_delivery(self, job: str, count: int, poll_seconds: float) -> None:
+        """Waits until a job has read count records, and checks that it held and lost none."""
+        deadline = time.monotonic() + 120
+        while (ledger := self.call("GET", f"{job}/ledger"))["read"] < count and time.monotonic() < deadline:
+            time.sleep(poll_seconds)
+        if ledger["delivered"] + ledger["filtered"] != count:
+            raise DisagreementError(f"{job} was to deliver {count} records: {ledger}")
+
     def add_transformer(self) -> int:
         body: dict[str, object] = {"name": "reference", "code": REFERENCE_SQL.read_text()}
         return int(self.call("POST", f"{ACCOUNT}/logpush/transformers", body)["id"])

@@ -1,13 +1,11 @@
 """The CPU time of a job for each format and service, against gzip NDJSON of the same records."""
 
 import statistics
-import time
 
 import measure
 import report
 import servers
 import sinks
-from compare import DisagreementError
 from setting import FIELDS, Setting, build_go
 
 BASE = "gzip NDJSON"
@@ -32,14 +30,10 @@ DESTINATIONS = {
 
 
 def cpu_to_deliver(server: servers.Server, job: str, count: int) -> float:
-    before, deadline = measure.family_cpu(server.pid), time.monotonic() + 120
+    before = measure.family_cpu(server.pid)
     server.call("PUT", job, {"enabled": True})
-    while (ledger := server.call("GET", f"{job}/ledger"))["read"] < count and time.monotonic() < deadline:
-        time.sleep(0.1)
-    cpu = measure.family_cpu(server.pid) - before
-    if ledger["delivered"] + ledger["filtered"] != count:
-        raise DisagreementError(f"{job} was to deliver {count} records: {ledger}")
-    return cpu
+    server.await_delivery(job, count, poll_seconds=0.1)
+    return measure.family_cpu(server.pid) - before
 
 
 def race(setting: Setting, shape: str) -> dict[str, float]:

@@ -3,14 +3,12 @@
 import secrets
 import statistics
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import measure
 import report
 import servers
-from compare import DisagreementError
 from setting import FIELDS, ROOT, Setting, build_go
 
 
@@ -30,17 +28,6 @@ def cluster(setting: Setting) -> Iterator[dict[str, str]]:
         }
 
 
-def cpu_to_deliver(server: servers.Server, job: str, count: int, before: float) -> float:
-    deadline = time.monotonic() + 120
-    while (ledger := server.call("GET", f"{job}/ledger"))["read"] < count and time.monotonic() < deadline:
-        time.sleep(0.25)
-    cpu = measure.family_cpu(server.pid) - before
-    if ledger["delivered"] + ledger["filtered"] != count:
-        raise DisagreementError(f"{job} was to deliver {count} records: {ledger}")
-    server.call("DELETE", job)
-    return cpu
-
-
 def measure_once(setting: Setting, load: servers.Load, server: servers.Server, count: int) -> list[float]:
     """Returns the CPU time of a push with a job that keeps up, and of another job that reads it later."""
     settings = {
@@ -54,7 +41,9 @@ def measure_once(setting: Setting, load: servers.Load, server: servers.Server, c
         server.call("PUT", job, {"enabled": True})
         if job == prompt:
             load.order("push", server)
-        times.append(cpu_to_deliver(server, job, count, before))
+        server.await_delivery(job, count, poll_seconds=0.25)
+        times.append(measure.family_cpu(server.pid) - before)
+        server.call("DELETE", job)
     return times
 
 
