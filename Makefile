@@ -12,7 +12,7 @@ CARGO_FLAGS := --release --locked --manifest-path rust/flight-engine/Cargo.toml
 NODE_MODULES := web/node_modules/.package-lock.json
 PAGES := internal/studio/assets/main.js
 
-.PHONY: build engine demo test test-integration lint generate bench clean
+.PHONY: build engine demo test test-race test-integration fuzz lint generate bench clean
 
 build: engine $(PAGES)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -37,6 +37,13 @@ test: build
 	cargo test $(CARGO_FLAGS)
 	go test -count=1 ./...
 	go -C test/sdk test -count=1 ./...
+
+test-race: engine $(PAGES)
+	scripts/test-race
+
+# For longer, or for some packages only: make fuzz FUZZTIME=5m PACKAGES=./internal/decode
+fuzz: build
+	scripts/fuzz $(PACKAGES)
 
 test-integration: build $(VENV)/installed
 	DELIVER_TEST_PYTHON=$(VENV)/bin/python scripts/test-integration

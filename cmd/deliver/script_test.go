@@ -19,11 +19,15 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) {
 	bin := filepath.Dir(enginetest.Path(t))
+	examples, err := filepath.Abs("../../examples")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", env.Getenv("PATH")+string(os.PathListSeparator)+bin)
-			env.Setenv("EXAMPLES", filepath.Join(bin, "..", "examples"))
+			env.Setenv("EXAMPLES", examples)
 			setUpServer(env)
 			return nil
 		},

@@ -101,7 +101,7 @@ func (s *Server) Command() *exec.Cmd {
 		args = append(args, "--engine-host", s.Host.Socket)
 	}
 	cmd := exec.Command(program, append(args, s.Args...)...)
-	cmd.Env = s.Env
+	cmd.Env = append([]string{"GORACE=" + os.Getenv("GORACE")}, s.Env...)
 	return cmd
 }
 

@@ -2,6 +2,8 @@
 package enginetest
 
 import (
+	"cmp"
+	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -10,11 +12,13 @@ import (
 	"github.com/deliver-logs/deliver/internal/engine"
 )
 
-// Path returns this checkout's engine binary, and fails the test if it is not built.
+// Path returns the engine in this checkout's bin, or in $DELIVER_TEST_BIN, and fails the test if it is not built.
+// The other programs are beside it.
 func Path(t testing.TB) string {
 	t.Helper()
 	_, source, _, _ := runtime.Caller(0)
-	path, err := engine.Find(filepath.Join(filepath.Dir(source), "..", "..", "..", "bin", "flight-engine"))
+	bin := cmp.Or(os.Getenv("DELIVER_TEST_BIN"), filepath.Join(filepath.Dir(source), "..", "..", "..", "bin"))
+	path, err := engine.Find(filepath.Join(bin, "flight-engine"))
 	if err != nil {
 		t.Fatalf("run `make build` first: %v", err)
 	}
