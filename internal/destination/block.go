@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"hash/crc32"
 	"math/bits"
-	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/minio/minlz"
 
 	"github.com/deliver-logs/deliver/internal/encode"
@@ -32,23 +30,13 @@ const (
 type Block struct {
 	encode.Block
 	Encoding Encoding
-	// Data takes the place of Deflate in any but a Gzip block.
-	Data []byte
-	Rows int
+	Rows     int
 	// Times has each row's event time in Unix nanoseconds, or 0 for a row with none. It may be nil.
 	Times []int64
 }
 
 var (
-	// These fail only on a bad option.
-	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true))
-		return e
-	})
-	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil)
-		return d
-	})
+	compressors = [...]encode.Compressor{Gzip: encode.Compress, Zstd: encode.CompressZstd, Parquet: compressCells}
 	// plainMemory has released buffers, by the power of two that is their size. Plain rows are so
 	// many bytes that fresh pages for them would cost half as much as compressing them.
 	plainMemory [bits.UintSize]sync.Pool
@@ -59,33 +47,32 @@ var (
 // compressed no more than it needs, as it may wait long for a destination.
 func NewBlock(encoding Encoding, text []byte, rows int) Block {
 	b := Block{Encoding: encoding, Rows: rows}
+	if encoding == Plain {
+		b.Block = encode.Block{Data: append(plainBuffer(len(text)), text...), CRC: crc32.ChecksumIEEE(text), Size: len(text)}
+		return b
+	}
 	scratch := scratches.Get().(*[]byte)
 	defer scratches.Put(scratch)
-	switch encoding {
-	case Gzip:
-		b.Block = encode.Compress(*scratch, text)
-		*scratch, b.Deflate = b.Deflate, bytes.Clone(b.Deflate)
-		return b
-	case Plain:
-		class := bits.Len(uint(len(text)))
-		if spare, ok := plainMemory[class].Get().(*[]byte); ok {
-			b.Data = append((*spare)[:0], text...)
-		} else {
-			b.Data = append(make([]byte, 0, 1<<class), text...)
-		}
-	case Zstd:
-		*scratch = zstdEncoder().EncodeAll(text, (*scratch)[:0])
-		b.Data = bytes.Clone(*scratch)
-	case Parquet:
-		// Cells that do not shrink, or are too many for one MinLZ block, stay as they are.
-		if smaller, err := minlz.AppendEncoded((*scratch)[:0], text, minlz.LevelSuperFastSIMD); err == nil && len(smaller) < len(text) {
-			*scratch, b.Data = smaller, bytes.Clone(smaller)
-		} else {
-			b.Data = bytes.Clone(text)
-		}
-	}
-	b.Size, b.CRC = len(text), crc32.ChecksumIEEE(text)
+	b.Block = compressors[encoding](*scratch, text)
+	*scratch, b.Data = b.Data, bytes.Clone(b.Data)
 	return b
+}
+
+func plainBuffer(size int) []byte {
+	class := bits.Len(uint(size))
+	if spare, ok := plainMemory[class].Get().(*[]byte); ok {
+		return (*spare)[:0]
+	}
+	return make([]byte, 0, 1<<class)
+}
+
+// compressCells leaves cells as they are if they do not shrink, or are too many for one MinLZ block.
+func compressCells(dst, cells []byte) encode.Block {
+	data, err := minlz.AppendEncoded(dst[:0], cells, minlz.LevelSuperFastSIMD)
+	if err != nil || len(data) >= len(cells) {
+		data = append(dst[:0], cells...)
+	}
+	return encode.Block{Data: data, CRC: crc32.ChecksumIEEE(cells), Size: len(cells)}
 }
 
 // Release lets a Plain block's memory be used again; no copy of the block may be read afterwards.
@@ -98,7 +85,7 @@ func (b *Block) Release() {
 }
 
 // Memory is the number of bytes that the block keeps.
-func (b Block) Memory() int { return len(b.Deflate) + len(b.Data) + 8*len(b.Times) }
+func (b Block) Memory() int { return len(b.Data) + 8*len(b.Times) }
 
 // Text returns the rows, which the caller must not change.
 func (b Block) Text() ([]byte, error) { return b.TextInto(nil) }
@@ -111,7 +98,7 @@ func (b Block) TextInto(buffer []byte) ([]byte, error) {
 	case Plain:
 		return b.Data, nil
 	case Zstd:
-		return zstdDecoder().DecodeAll(b.Data, slices.Grow(buffer[:0], b.Size))
+		return b.InflateZstd(buffer[:0])
 	default:
 		if len(b.Data) == b.Size {
 			return append(buffer[:0], b.Data...), nil

@@ -23,7 +23,7 @@ func TestBlocksJoinIntoOneGzipMember(t *testing.T) {
 		if back, err := block.Inflate(nil); err != nil || !bytes.Equal(back, data) {
 			t.Fatalf("a block of %d bytes did not inflate: %v", size, err)
 		}
-		if !bytes.Equal(Compress(nil, data).Deflate, block.Deflate) {
+		if !bytes.Equal(Compress(nil, data).Data, block.Data) {
 			t.Fatalf("a block of %d bytes compressed in two ways", size)
 		}
 		want, blocks = append(want, data...), append(blocks, block)

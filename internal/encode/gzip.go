@@ -13,21 +13,23 @@ import (
 	"github.com/klauspost/compress/flate"
 )
 
-// A Block is one piece of a gzip file, compressed on its own so that pieces can
-// be made in parallel. Blocks join into a single gzip member, because some
-// receivers stop reading after the first member.
+// A Block is one piece of a file, compressed on its own so that pieces can be made in parallel.
 type Block struct {
-	Deflate []byte // byte-aligned deflate blocks, none of them final
-	CRC     uint32 // of the uncompressed bytes
-	Size    int    // uncompressed
+	Data []byte
+	CRC  uint32 // of the uncompressed bytes
+	Size int    // uncompressed
 }
+
+// A Compressor makes a block of src, the same way every time, in the memory of dst, which may be nil.
+type Compressor func(dst, src []byte) Block
 
 var deflaters = sync.Pool{New: func() any {
 	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only on a bad level
 	return w
 }}
 
-// Compress deflates src, the same way every time, into the memory of dst, which may be nil.
+// Compress is the Compressor for gzip. Its blocks are byte-aligned deflate blocks, none of them final.
+// They join into a single member, because some receivers stop reading after the first.
 func Compress(dst, src []byte) Block {
 	out := bytes.NewBuffer(dst[:0])
 	w := deflaters.Get().(*flate.Writer)
@@ -35,17 +37,17 @@ func Compress(dst, src []byte) Block {
 	// Writes to a bytes.Buffer cannot fail.
 	_, _ = w.Write(src)
 	_ = w.Flush()
-	block := Block{Deflate: out.Bytes(), CRC: crc32.ChecksumIEEE(src), Size: len(src)}
+	block := Block{Data: out.Bytes(), CRC: crc32.ChecksumIEEE(src), Size: len(src)}
 	*out = bytes.Buffer{} // the pooled writer must not keep the block alive
 	deflaters.Put(w)
 	return block
 }
 
-// Inflate appends the block's uncompressed bytes to dst.
+// Inflate appends the uncompressed bytes of a block from Compress to dst.
 func (b Block) Inflate(dst []byte) ([]byte, error) {
 	start := len(dst)
 	dst = slices.Grow(dst, b.Size)[:start+b.Size]
-	if _, err := io.ReadFull(flate.NewReader(bytes.NewReader(b.Deflate)), dst[start:]); err != nil {
+	if _, err := io.ReadFull(flate.NewReader(bytes.NewReader(b.Data)), dst[start:]); err != nil {
 		return nil, fmt.Errorf("inflate block: %w", err)
 	}
 	if crc32.ChecksumIEEE(dst[start:]) != b.CRC {
@@ -78,7 +80,7 @@ func (*GzipMember) Header() []byte {
 func (m *GzipMember) Add(b Block) []byte {
 	m.crc = shiftCRC(m.crc, b.Size) ^ b.CRC
 	m.size += uint32(b.Size)
-	return b.Deflate
+	return b.Data
 }
 
 // Trailer is an empty final deflate block, the checksum and the size.

@@ -7,20 +7,17 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/deliver-logs/deliver/internal/encode"
 )
 
 // An Output is a file being written, compressed if its name ends in .gz or .zst.
 type Output struct {
-	file    *os.File
-	final   string // where a temporary file goes when it is whole
-	gzip    *encode.GzipMember
-	zstd    bool
-	written int64
+	file     *os.File
+	final    string // where a temporary file goes when it is whole
+	gzip     *encode.GzipMember
+	compress encode.Compressor // nil for plain text
+	written  int64
 }
 
 // Create starts an output that takes the place of path only on Commit. An empty
@@ -64,9 +61,10 @@ func CreateInPlace(path string) (*Output, error) {
 }
 
 func start(o *Output, path string) (*Output, error) {
-	o.zstd = strings.HasSuffix(path, ".zst")
-	if strings.HasSuffix(path, ".gz") {
-		o.gzip = new(encode.GzipMember)
+	if strings.HasSuffix(path, ".zst") {
+		o.compress = encode.CompressZstd
+	} else if strings.HasSuffix(path, ".gz") {
+		o.compress, o.gzip = encode.Compress, new(encode.GzipMember)
 		if err := o.writeRaw(o.gzip.Header()); err != nil {
 			o.Discard()
 			return nil, err
@@ -75,43 +73,26 @@ func start(o *Output, path string) (*Output, error) {
 	return o, nil
 }
 
-var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-	// It fails only on a bad option.
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
-	return encoder
-})
-
 // A piece is data as it will stand in the file. Pieces are packed in parallel and written in order.
-type piece struct {
-	block encode.Block
-	bytes []byte
-}
+type piece = encode.Block
 
 // pack keeps using data if there is nothing to do to it.
 func (o *Output) pack(p *piece, data []byte) {
-	switch {
-	case len(data) == 0:
-		p.bytes = nil
-		return
-	case o.gzip != nil:
-		p.block = encode.Compress(p.block.Deflate, data)
-	case o.zstd:
-		p.block.Deflate = zstdEncoder().EncodeAll(data, p.block.Deflate[:0])
-	default:
-		p.bytes = data
-		return
+	if o.compress == nil {
+		p.Data, p.Size = data, len(data)
+	} else {
+		*p = o.compress(p.Data, data)
 	}
-	p.bytes = p.block.Deflate
 }
 
 func (o *Output) writePiece(p *piece) error {
-	if len(p.bytes) == 0 {
+	if p.Size == 0 {
 		return nil
 	}
 	if o.gzip != nil {
-		o.gzip.Add(p.block)
+		o.gzip.Add(*p)
 	}
-	return o.writeRaw(p.bytes)
+	return o.writeRaw(p.Data)
 }
 
 // Write compresses each call's data on its own, so it suits large writes.
@@ -137,8 +118,8 @@ func (o *Output) writeRaw(data []byte) error {
 func (o *Output) Commit() (err error) {
 	if o.gzip != nil {
 		err = o.writeRaw(o.gzip.Trailer())
-	} else if o.zstd && o.written == 0 {
-		err = o.writeRaw(zstdEncoder().EncodeAll(nil, nil))
+	} else if o.compress != nil && o.written == 0 {
+		err = o.writeRaw(o.compress(nil, nil).Data)
 	}
 	if err = errors.Join(err, o.file.Close()); err != nil || o.final == "" {
 		return err
@@ -156,7 +137,7 @@ func (o *Output) Discard() {
 
 // CompressedSize is the size of the file, or 0 if it is not compressed.
 func (o *Output) CompressedSize() int64 {
-	if o.gzip == nil && !o.zstd {
+	if o.compress == nil {
 		return 0
 	}
 	return o.written

@@ -134,7 +134,7 @@ func (c *cutter) cut(i, first, end int) (destination.Block, error) {
 		return block, fmt.Errorf("split the part: %w", err)
 	}
 	text := c.text[c.offsets[first]:c.offsets[end]]
-	cut := destination.Block{Block: encode.Block{Size: len(text)}, Encoding: destination.Plain, Data: text, Rows: end - first}
+	cut := destination.Block{Block: encode.Block{Data: text, Size: len(text)}, Encoding: destination.Plain, Rows: end - first}
 	if block.Encoding != destination.Plain { // plain rows are cut for nearly every request, so they are not copied
 		cut = destination.NewBlock(block.Encoding, text, end-first)
 	}

@@ -203,7 +203,7 @@ func TestWholePartIsNotCopied(t *testing.T) {
 	part := numberedPart(10, 3)
 	dest := newFake(func(b destination.Batch) *destination.Error {
 		for i, block := range b.Blocks {
-			if &block.Deflate[0] != &part.Blocks[i].Deflate[0] {
+			if &block.Data[0] != &part.Blocks[i].Data[0] {
 				t.Errorf("block %d was copied", i)
 			}
 		}

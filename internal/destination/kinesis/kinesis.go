@@ -136,9 +136,9 @@ type record struct {
 func records(b destination.Batch) (list []record) {
 	id, total := b.ID(), 0
 	for rest := b.Blocks; len(rest) > 0; {
-		n, size := 1, len(rest[0].Deflate)
-		for ; n < len(rest) && size+len(rest[n].Deflate) <= joinedBytes; n++ {
-			size += len(rest[n].Deflate)
+		n, size := 1, len(rest[0].Data)
+		for ; n < len(rest) && size+len(rest[n].Data) <= joinedBytes; n++ {
+			size += len(rest[n].Data)
 		}
 		if total += size; size > maxRecordBytes || total > maxRequestBytes {
 			return nil

@@ -7,7 +7,8 @@ import (
 	"weak"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/klauspost/compress/zstd"
+
+	"github.com/deliver-logs/deliver/internal/encode"
 )
 
 // A sync.Pool does not serve here: the collector empties it between two uploads, and making
@@ -38,17 +39,11 @@ func (w *writer) giveBack() {
 	writers() <- weak.Make(w)
 }
 
-// pageCodec is the library's zstd with one lasting encoder, whose window is no larger than a page.
+// pageCodec is the library's zstd with an encoder that lasts.
 type pageCodec struct{ compress.Codec }
 
-var pageEncoder = sync.OnceValue(func() *zstd.Encoder {
-	// It fails only on a bad option.
-	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pageBytes), zstd.WithZeroFrames(true))
-	return e
-})
-
 func (pageCodec) EncodeLevel(dst, src []byte, _ int) []byte {
-	return pageEncoder().EncodeAll(src, dst[:0])
+	return encode.CompressZstd(dst, src).Data
 }
 
 func init() {
