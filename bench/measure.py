@@ -30,10 +30,10 @@ def rusage_cpu(who: int) -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def timed(command: list[str]) -> Timing:
+def timed(command: list[str], folder: Path | None = None) -> Timing:
     """Times a whole process. Its CPU time includes that of the children it waited for."""
     cpu, wall = rusage_cpu(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(command, cwd=folder, stderr=subprocess.PIPE, text=True, check=False)
     timing = Timing(rusage_cpu(resource.RUSAGE_CHILDREN) - cpu, time.perf_counter() - wall)
     check(command, done.returncode, done.stderr)
     return timing

@@ -22,12 +22,14 @@ from suites import (
     preview,
     redaction,
     service,
+    shapes,
     sidecar,
     startup,
 )
 
 SUITES: dict[str, Callable[[Setting], None]] = {
     "files": files.run,
+    "shapes": shapes.run,
     "batch": batch.run,
     "memory": memory.run,
     "startup": startup.run,
@@ -58,6 +60,13 @@ def main() -> int:
     add("suites", nargs="*", metavar="suite", default=list(SUITES), help="the suites to run")
     add("--records", type=positive, default=1_000_000, help="narrow records; wide files have a quarter")
     add("--repeats", type=positive, default=5, help="timed runs of each contender")
+    add(
+        "--case",
+        dest="cases",
+        action="append",
+        choices=shapes.CASES,
+        help="shapes: only this; may be repeated",
+    )
     add("--jobs", type=positive, default=1000, help="jobs: how many")
     add("--seconds", type=positive, default=30, help="jobs: how long traffic lasts; concurrency: each limit")
     add("--interval", type=positive, default=5, help="jobs: max_upload_interval_seconds")

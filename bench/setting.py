@@ -27,6 +27,7 @@ ONLY_IN_WIDE = """
 """
 # Logpush writes keys in alphabetical order.
 FIELDS = {"narrow": NARROW.split(), "wide": sorted((NARROW + ONLY_IN_WIDE).split())}
+NESTED = sorted(f"{NARROW} BotDetectionIDs BotTags Cookies RequestHeaders ResponseHeaders".split())
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,16 @@ class Setting:
     jobs: int
     seconds: int
     interval: int
+    cases: list[str] | None
 
     def count(self, shape: str) -> int:
         return self.records if shape == "narrow" else max(self.records // 4, 1)
 
     def input(self, shape: str, count: int) -> Path:
-        """Returns a file of http_requests, generating it unless it is cached."""
-        command = [str(self.deliver), "generate", "http_requests", "--fields", ",".join(FIELDS[shape])]
+        """Returns a file of narrow, wide or nested http_requests, or of another dataset, made once."""
+        fields = (FIELDS | {"nested": NESTED}).get(shape)
+        what = ["http_requests", "--fields", ",".join(fields)] if fields else [shape]
+        command = [str(self.deliver), "generate", *what]
         # A sample in the name keeps a changed generator from meeting an old file.
         sample = hashlib.sha256(subprocess.check_output([*command, "-n", "1000"])).hexdigest()[:8]
         path = CACHE / f"{shape}-{count}-{sample}.ndjson"

@@ -1,0 +1,1 @@
+SELECT * FROM http_requests WHERE BotScore = 1
