@@ -7,7 +7,7 @@ use sqlparser::ast::{
 
 use super::expr::{Binder, Unnest};
 use super::parse::shorten;
-use super::{clauses, names, place};
+use super::{clauses, names, naming, place};
 use crate::diagnostic::Checked;
 use crate::eval::{Expr, Node};
 use crate::functions::{Builder, MAX_NAME_BYTES};
@@ -215,7 +215,7 @@ impl<'a> Binder<'a> {
         let name = match (!path.is_empty()).then(|| self.scope.path(&path)) {
             Some(Ok((column, []))) => return Ok(column.name.clone()),
             Some(Ok((_, [.., last]))) => last.value.clone(),
-            _ => syntax.to_string(),
+            _ => naming::without_literals(syntax),
         };
         Ok(name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned())
     }

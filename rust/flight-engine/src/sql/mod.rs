@@ -10,6 +10,7 @@ mod expr;
 mod forms;
 mod literals;
 mod names;
+mod naming;
 mod outputs;
 mod parse;
 mod place;
