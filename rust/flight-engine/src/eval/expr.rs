@@ -7,11 +7,11 @@ use arrow::array::{
     new_empty_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::{interleave, is_not_null};
+use arrow::compute::{interleave, is_null};
 use arrow::datatypes::{DataType, Int64Type};
 
 use super::Stop;
-use super::frame::{Frame, Rows};
+use super::frame::{Frame, Rows, set_places};
 use super::kernel::{Kernel, Value};
 use super::size::{self, MAX_REPLY, MAX_WORKING};
 use crate::proto::Position;
@@ -191,17 +191,7 @@ fn junction(decided_by: bool, terms: &[Expr], frame: &mut Frame, rows: &Rows) ->
     let mut decided = BooleanBuffer::new_unset(rows.len());
     let mut known = BooleanBuffer::new_set(rows.len());
     for term in terms {
-        let open = rows.len() - decided.count_set_bits();
-        if open == 0 {
-            break;
-        }
-        // Picking rows out costs a copy. That is worth it to guard, or to skip most of them.
-        let truth = if open == rows.len() || !term.can_fail && open > rows.len() / 4 {
-            term.column(frame, rows)?.as_boolean().clone()
-        } else {
-            let picked: Vec<u32> = (!&decided).set_indices_u32().collect();
-            spread(term.column(frame, &rows.pick(&picked))?.as_boolean(), &picked, rows.len())
-        };
+        let Some(truth) = test(term, &!&decided, frame, rows)? else { break };
         decided = &decided | &rows_where(&truth, decided_by);
         if let Some(nulls) = truth.nulls() {
             known = &known & nulls.inner();
@@ -209,6 +199,21 @@ fn junction(decided_by: bool, terms: &[Expr], frame: &mut Frame, rows: &Rows) ->
     }
     let nulls = Some(NullBuffer::new(&known | &decided)).filter(|nulls| nulls.null_count() > 0);
     Ok(Arc::new(BooleanArray::new(if decided_by { decided } else { !&decided }, nulls)))
+}
+
+/// A condition's value in the `open` places among `rows`, if there are any. Elsewhere it means nothing.
+fn test(condition: &Expr, open: &BooleanBuffer, frame: &mut Frame, rows: &Rows) -> Result<Option<BooleanArray>, Stop> {
+    let count = open.count_set_bits();
+    if count == 0 {
+        return Ok(None);
+    }
+    // Picking rows out costs a copy. That is worth it to guard, or to skip most of them.
+    Ok(Some(if count == rows.len() || !condition.can_fail && count > rows.len() / 4 {
+        condition.column(frame, rows)?.as_boolean().clone()
+    } else {
+        let picked = set_places(open);
+        spread(condition.column(frame, &rows.pick(&picked))?.as_boolean(), &picked, rows.len())
+    }))
 }
 
 /// Puts `values` at `places` among `len` NULLs.
@@ -252,21 +257,20 @@ impl Patchwork {
     }
 }
 
-/// Removes from `open`, and returns, the places whose bit is set.
-fn settle(open: &mut Vec<u32>, settled: &BooleanBuffer) -> Vec<u32> {
-    let mut bits = settled.iter();
-    open.extract_if(.., |_| bits.next() == Some(true)).collect()
-}
-
 fn case(branches: &[(Expr, Expr)], otherwise: &Expr, frame: &mut Frame, rows: &Rows) -> Result<ArrayRef, Stop> {
     let mut result = Patchwork::new(rows.len());
-    let mut open: Vec<u32> = (0..rows.len() as u32).collect();
+    let mut give = |value: &Expr, taken: &BooleanBuffer, frame: &mut Frame| {
+        let places = set_places(taken);
+        result.add(value.evaluate(frame, &rows.pick(&places))?, &places)
+    };
+    let mut open = BooleanBuffer::new_set(rows.len());
     for (when, then) in branches {
-        let condition = when.column(frame, &rows.pick(&open))?;
-        let taken = settle(&mut open, &rows_where(condition.as_boolean(), true));
-        result.add(then.evaluate(frame, &rows.pick(&taken))?, &taken)?;
+        let Some(truth) = test(when, &open, frame, rows)? else { break };
+        let taken = &open & &rows_where(&truth, true);
+        give(then, &taken, frame)?;
+        open = &open ^ &taken;
     }
-    result.add(otherwise.evaluate(frame, &rows.pick(&open))?, &open)?;
+    give(otherwise, &open, frame)?;
     result.finish()
 }
 
@@ -278,9 +282,9 @@ fn coalesce(terms: &[Expr], frame: &mut Frame, rows: &Rows) -> Result<ArrayRef, 
         if open.len() == rows.len() && value.logical_null_count() == 0 {
             return Ok(value);
         }
-        let present = is_not_null(&value)?;
+        let absent = is_null(&value)?;
         result.add(Value::column(value), &open)?;
-        settle(&mut open, present.values());
+        open = absent.values().set_indices().map(|place| open[place]).collect();
     }
     result.finish()
 }

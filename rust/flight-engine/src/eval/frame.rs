@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int64Array, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, Int64Array, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{FilterBuilder, take};
+use arrow::compute::take;
 use arrow::datatypes::UInt32Type;
 use arrow::error::ArrowError;
 
 use super::Stop;
 use super::size::{self, MAX_WORKING};
+use super::text::gather;
 use crate::proto::{BatchContext, FailureClass, Key, KeyUse, Position, RowFailure};
 
 /// The rows of a frame on which an expression is evaluated.
@@ -91,7 +92,7 @@ impl<'a> Frame<'a> {
     pub fn read(&self, slot: usize, rows: &Rows) -> Result<ArrayRef, ArrowError> {
         match rows {
             Rows::All(_) => Ok(Arc::clone(&self.columns[&slot])),
-            Rows::Some(rows) => take(&self.columns[&slot], rows, None),
+            Rows::Some(rows) => gather(&self.columns[&slot], rows),
         }
     }
 
@@ -126,8 +127,7 @@ impl<'a> Frame<'a> {
         if keep.count_set_bits() == keep.len() {
             return Ok(());
         }
-        let predicate = FilterBuilder::new(&BooleanArray::new(keep, None)).optimize().build();
-        self.rearrange(|column| predicate.filter(column))
+        self.rearrange(set_places(&keep))
     }
 
     pub fn drop_failed(&mut self) -> Result<(), ArrowError> {
@@ -143,17 +143,21 @@ impl<'a> Frame<'a> {
             let columns = self.columns.values().map(|column| size::bytes_in(column, row..row + 1));
             size_of::<u32>() + columns.sum::<usize>()
         };
-        size::within(counts.iter().enumerate().map(|(row, count)| count * row_bytes(row)).sum(), MAX_WORKING)?;
-        let rows = counts.iter().enumerate().flat_map(|(row, &count)| std::iter::repeat_n(row as u32, count));
-        let rows = UInt32Array::from(rows.collect::<Vec<_>>());
-        Ok(self.rearrange(|column| take(column, &rows, None))?)
+        let most = counts.iter().max().unwrap_or(&0) * (self.bytes + size::bytes(&self.sources));
+        if most > MAX_WORKING {
+            size::within(counts.iter().enumerate().map(|(row, count)| count * row_bytes(row)).sum(), MAX_WORKING)?;
+        }
+        let mut rows = Vec::with_capacity(counts.iter().sum());
+        counts.iter().zip(0..).for_each(|(&count, row)| rows.extend(std::iter::repeat_n(row, count)));
+        Ok(self.rearrange(rows)?)
     }
 
-    fn rearrange(&mut self, change: impl Fn(&dyn Array) -> Result<ArrayRef, ArrowError>) -> Result<(), ArrowError> {
-        self.sources = change(&self.sources)?.as_primitive::<UInt32Type>().clone();
+    fn rearrange(&mut self, rows: Vec<u32>) -> Result<(), ArrowError> {
+        let rows = UInt32Array::from(rows);
+        self.sources = gather(&self.sources, &rows)?.as_primitive::<UInt32Type>().clone();
         self.bytes = 0;
         for column in self.columns.values_mut() {
-            *column = change(column)?;
+            *column = gather(column, &rows)?;
             self.bytes += size::bytes(column);
         }
         Ok(())
@@ -170,6 +174,12 @@ impl<'a> Frame<'a> {
             mix(mix(record) ^ mix(site << 32 | ordinal as u64).rotate_left(32)) as i64
         })))
     }
+}
+
+pub fn set_places(bits: &BooleanBuffer) -> Vec<u32> {
+    let mut places = Vec::with_capacity(bits.count_set_bits());
+    places.extend(bits.set_indices_u32());
+    places
 }
 
 /// One step of SplitMix64.

@@ -11,12 +11,14 @@ mod kernel;
 mod pipeline;
 mod scrub;
 pub mod size;
+mod text;
 
 pub use expr::{Expr, Node};
 pub use frame::Keys;
 pub use kernel::{Fault, Kernel, Role, Value};
 pub use pipeline::{Action, Pipeline, Step};
 pub use scrub::masked;
+pub use text::TextColumn;
 
 use arrow::error::ArrowError;
 

@@ -4,13 +4,16 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, PrimitiveArray, StringArray, StructArray,
-    UInt32Array, downcast_primitive_array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, PrimitiveArray, StructArray, UInt32Array,
+    downcast_primitive_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{nullif, take};
+use arrow::compute::nullif;
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
+
+use super::size;
+use super::text::{TextColumn, gather};
 
 /// The same values, in buffers of which the IPC writer sends nothing else.
 pub fn scrub(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
@@ -29,7 +32,14 @@ pub fn scrub(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
             Arc::new(StructArray::try_new(fields.clone(), columns.collect::<Result<_, _>>()?, array.nulls().cloned())?)
         }
         _ if array.null_count() == 0 => Arc::clone(array),
-        DataType::Utf8 => Arc::new(array.as_string::<i32>().iter().collect::<StringArray>()),
+        DataType::Utf8 => {
+            let texts = array.as_string::<i32>();
+            if texts.offsets().has_non_empty_nulls(texts.nulls()) {
+                TextColumn::new(texts.len(), size::bytes(texts)).reading(texts).of(texts.iter())
+            } else {
+                Arc::clone(array)
+            }
+        }
         DataType::Boolean => Arc::new(array.as_boolean().iter().collect::<BooleanArray>()),
         _ => {
             let array = array.as_ref();
@@ -58,9 +68,9 @@ pub fn flatten(lists: &ListArray) -> Result<(Vec<usize>, ArrayRef), ArrowError> 
     let offsets = lists.value_offsets();
     let span = |row: usize| if lists.is_valid(row) { offsets[row] as u32..offsets[row + 1] as u32 } else { 0..0 };
     let counts: Vec<_> = (0..lists.len()).map(|row| span(row).len()).collect();
-    if counts.iter().sum::<usize>() == lists.values().len() && lists.values().data_type().is_primitive() {
+    if counts.iter().sum::<usize>() == lists.values().len() && !lists.values().data_type().is_nested() {
         return Ok((counts, Arc::clone(lists.values())));
     }
     let elements = UInt32Array::from((0..lists.len()).flat_map(span).collect::<Vec<_>>());
-    Ok((counts, take(lists.values(), &elements, None)?))
+    Ok((counts, gather(lists.values(), &elements)?))
 }

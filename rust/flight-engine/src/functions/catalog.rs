@@ -1,6 +1,6 @@
 //! The allow-list of functions.
 
-use super::{Builder, Call, json, json_path, redact, regexp, stock, time, values};
+use super::{Builder, Call, json, redact, regexp, stock, time, values};
 use crate::diagnostic::Checked;
 use crate::eval::Expr;
 use crate::proto::{Diagnostic, Position};
@@ -96,7 +96,7 @@ const CATALOG: &[(&str, &str, Body)] = &[
     // JSON
     ("json_get json_get_json json_as_text json_contains json_length", "j?p*", json::get),
     ("json_get_str json_get_int json_get_float json_get_bool", "j?p*", json::get),
-    ("extract_json extract_json_string", "jk", json_path::extract),
+    ("extract_json extract_json_string", "jk", json::path::extract),
     ("parse_json", "t", redact::json::parse),
     // Redaction
     ("mask_ip", "e?nn", redact::ip::mask),

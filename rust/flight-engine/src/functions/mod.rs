@@ -6,7 +6,6 @@ mod coerce;
 mod convert;
 mod estimates;
 mod json;
-mod json_path;
 mod operators;
 mod redact;
 mod regexp;

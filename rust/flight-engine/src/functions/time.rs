@@ -1,6 +1,6 @@
 //! Timestamps: nanoseconds since 1970, in UTC.
 
-use std::fmt::Write;
+use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, TimestampNanosecondArray};
@@ -115,7 +115,13 @@ pub fn format(builder: &mut Builder, call: Call) -> Checked<Expr> {
         let (instants, formats) = (args[0].array.as_primitive::<TimestampNanosecondType>(), args[1].texts());
         let instant = |index| instants.is_valid(index).then(|| DateTime::from_timestamp_nanos(instants.value(index)));
         let rows = (0..rows).map(|row| instant(args[0].index(row)).zip(formats.get(row)));
-        render::column(rows, |out, (instant, format)| write!(out, "{}", instant.format(format)))
+        let (mut last, mut items) = ("", Vec::new());
+        render::column(rows, |out, (instant, format)| {
+            if format != last {
+                (last, items) = (format, StrftimeItems::new(format).parse().map_err(|_| fmt::Error)?);
+            }
+            instant.format_with_items(items.iter()).write_to(out)
+        })
     });
     let samples: Vec<_> = call.args.iter().map(stock::sample).collect();
     kernel.attempt(&samples, 1).map_err(|fault| always_fails(&fault.detail, call.args[1].at))?;

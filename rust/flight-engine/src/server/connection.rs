@@ -1,20 +1,24 @@
-//! A socket with a read buffer. Left alone, HTTP/2 reads 8 KiB with each system call.
+//! A socket with buffers. Left alone, HTTP/2 makes a system call for each 8 KiB
+//! that it reads and each 16 KiB that it writes, and each may wake the host.
 
-use std::io::{IoSlice, Result};
+use std::io::Result;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, BufStream, ReadBuf};
 use tokio::net::UnixStream;
 use tonic::transport::server::Connected;
 
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
 
-pub struct Connection(BufReader<UnixStream>);
+pub struct Connection {
+    socket: BufStream<UnixStream>,
+    unsent: bool,
+}
 
 impl Connection {
     pub fn new(socket: UnixStream) -> Self {
-        Self(BufReader::with_capacity(BUFFER_BYTES, socket))
+        Self { socket: BufStream::with_capacity(BUFFER_BYTES, BUFFER_BYTES, socket), unsent: false }
     }
 }
 
@@ -26,28 +30,28 @@ impl Connected for Connection {
 
 impl AsyncRead for Connection {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, buffer)
+        if self.unsent {
+            self.unsent = Pin::new(&mut self.socket).poll_flush(context)?.is_pending();
+        }
+        Pin::new(&mut self.socket).poll_read(context, buffer)
     }
 }
 
 impl AsyncWrite for Connection {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
+        // A connection reads whenever it is woken, and that read sends what has gathered by then.
+        if !std::mem::replace(&mut self.unsent, true) {
+            context.waker().wake_by_ref();
+        }
+        Pin::new(&mut self.socket).poll_write(context, bytes)
     }
 
-    fn poll_write_vectored(mut self: Pin<&mut Self>, context: &mut Context, parts: &[IoSlice]) -> Poll<Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(context, parts)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
+    /// HTTP/2 flushes after every frame, which would defeat the buffer.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<Result<()>> {
+        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+        Pin::new(&mut self.socket).poll_shutdown(context)
     }
 }

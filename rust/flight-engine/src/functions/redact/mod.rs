@@ -10,11 +10,11 @@ pub mod url;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, ListArray, StringBuilder};
+use arrow::array::{ArrayRef, AsArray, ListArray};
 
 use super::{Builder, Call};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Fault, Kernel, Value, size};
+use crate::eval::{Expr, Fault, Kernel, TextColumn, Value, size};
 use crate::proto::FailureClass;
 use crate::types::Type;
 
@@ -24,16 +24,16 @@ fn rewrite(
     rows: usize,
     mut write: impl FnMut(usize, &str, &mut String) -> Option<()>,
 ) -> Result<ArrayRef, Fault> {
-    let mut out = StringBuilder::with_capacity(rows, size::bytes(&texts.array));
+    let mut out = TextColumn::new(rows, size::bytes(&texts.array));
     let (texts, mut value) = (texts.texts(), String::new());
     for row in 0..rows {
         value.clear();
-        out.append_option(texts.get(row).and_then(|text| write(row, text, &mut value)).map(|()| &value));
-        if out.values_slice().len() > size::MAX_VALUE {
+        out.end(texts.get(row).and_then(|text| write(row, text, &mut value)).map(|()| value.as_str()));
+        if out.bytes() > size::MAX_VALUE {
             return Err(Fault::too_large());
         }
     }
-    Ok(Arc::new(out.finish()))
+    Ok(out.finish())
 }
 
 /// Applies a function of text to the call's first argument, or to each of its elements if it is an array.

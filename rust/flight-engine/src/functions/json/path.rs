@@ -9,10 +9,10 @@ use arrow::array::{ListBuilder, StringArray, StringBuilder};
 use serde_json::Value as Tree;
 use serde_json_path::JsonPath;
 
-use super::json::{for_each_child, not_null, unquote};
-use super::{Builder, Call};
+use super::{for_each_child, not_null, unquote};
 use crate::diagnostic::Checked;
 use crate::eval::{Expr, Fault, Kernel, size};
+use crate::functions::{Builder, Call};
 use crate::proto::FailureClass;
 use crate::types::Type;
 

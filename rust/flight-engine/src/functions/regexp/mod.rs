@@ -1,28 +1,36 @@
 //! Regular expressions. DataFusion's compile their pattern for every batch;
 //! these compile a constant one once and keep its search state warm.
 
-use std::borrow::Cow;
-use std::fmt::Write;
-use std::sync::{Arc, LazyLock};
+mod suffix;
 
-use arrow::array::{BooleanBuilder, ListBuilder, StringBuilder};
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use arrow::array::{AsArray, BooleanBuilder, ListBuilder, StringBuilder};
 use regex_automata::meta::{Cache, Regex};
 use regex_automata::util::captures::Captures;
 use regex_automata::util::iter::Searcher;
 use regex_automata::util::pool::Pool;
 use regex_automata::util::{interpolate, syntax};
-use regex_automata::{Input, PatternID};
+use regex_automata::{Anchored, Input, PatternID};
+use regex_syntax::hir::Hir;
 
+use self::suffix::{Found, Suffix};
 use super::{Builder, Call};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Fault, Kernel, Value, size};
+use crate::eval::{Expr, Fault, Kernel, TextColumn, Value, size};
 use crate::proto::FailureClass;
 use crate::types::Type;
 
 const CLASS: Option<FailureClass> = Some(FailureClass::InvalidRegex);
 
+/// Fewer rows would not repay the making of a [`Suffix`].
+const MANY_ROWS: usize = 64;
+
 struct Pattern {
     regex: Regex,
+    /// Present if a [`Suffix`] suits the pattern.
+    suffix: Option<(Hir, OnceLock<Option<Suffix>>)>,
     /// The `g` flag.
     global: bool,
 }
@@ -41,14 +49,51 @@ impl Pattern {
             .ignore_whitespace(has('x'))
             .crlf(has('R'))
             .swap_greed(has('U'));
-        let regex = Regex::builder().syntax(syntax).build(pattern).map_err(|error| {
-            // A syntax error draws the pattern, then says what is wrong.
-            let reason = error
-                .syntax_error()
-                .map(|error| error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned());
-            Fault::new(reason.unwrap_or_else(|| "it is too large".into()))
-        })?;
-        Ok(Self { regex, global: has('g') })
+        // A syntax error draws the pattern, then says what is wrong.
+        let tree = syntax::parse_with(pattern, &syntax)
+            .map_err(|error| Fault::new(error.to_string().rsplit("error: ").next().unwrap_or_default()))?;
+        let regex = Regex::builder().build_from_hir(&tree).map_err(|_| Fault::new("it is too large"))?;
+        Ok(Self { regex, suffix: Suffix::suits(&tree).then(|| (tree, OnceLock::new())), global: has('g') })
+    }
+
+    fn bytes(&self) -> usize {
+        self.regex.memory_usage() + if self.suffix.is_some() { Suffix::BYTES } else { 0 }
+    }
+
+    /// What can be learnt about all the rows at once. It may be nothing.
+    fn search_all(&self, texts: &Value) -> Vec<Found> {
+        let suffix = self.suffix.as_ref().filter(|_| texts.array.len() >= MANY_ROWS);
+        let suffix = suffix.and_then(|(tree, suffix)| suffix.get_or_init(|| Suffix::new(tree)).as_ref());
+        suffix.map(|suffix| suffix.search(texts.array.as_string())).unwrap_or_default()
+    }
+}
+
+/// One row's text and pattern.
+struct Search<'a> {
+    text: &'a str,
+    pattern: &'a Pattern,
+    cache: &'a mut Cache,
+    known: Found,
+}
+
+impl<'a> Search<'a> {
+    /// Where a match may still be.
+    fn input(&self) -> Option<Input<'a>> {
+        let input = Input::new(self.text);
+        match self.known {
+            Found::Nothing => None,
+            Found::Last(bytes) => Some(input.range(self.text.len() - usize::from(bytes)..).anchored(Anchored::Yes)),
+            Found::Unknown => Some(input),
+        }
+    }
+
+    fn is_match(self) -> bool {
+        match self.known {
+            Found::Unknown => {
+                self.pattern.regex.search_half_with(self.cache, &Input::new(self.text).earliest(true)).is_some()
+            }
+            known => known != Found::Nothing,
+        }
     }
 }
 
@@ -67,7 +112,7 @@ impl Patterns {
         // Whichever of the two is a constant is checked now.
         let compiled = Pattern::new(pattern.unwrap_or_default(), flags.unwrap_or_default(), may_be_global)
             .map_err(|fault| at.error(format!("invalid regular expression: {}", fault.detail)))?;
-        builder.charge(compiled.regex.memory_usage(), at)?;
+        builder.charge(compiled.bytes(), at)?;
         if pattern.is_some() && flags.is_some() {
             patterns.constant = Some((compiled, Pool::new(|| None)));
         }
@@ -79,13 +124,17 @@ impl Patterns {
         &self,
         args: &[Value],
         rows: usize,
-        mut visit: impl FnMut(usize, Option<(&str, &Pattern, &mut Cache)>) -> Result<(), Fault>,
+        mut visit: impl FnMut(usize, Option<Search>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let texts = args[0].texts();
         if let Some((pattern, caches)) = &self.constant {
             let mut cache = caches.get();
             let cache = cache.get_or_insert_with(|| pattern.regex.create_cache());
-            return (0..rows).try_for_each(|row| visit(row, texts.get(row).map(|text| (text, pattern, &mut *cache))));
+            let found = pattern.search_all(&args[0]);
+            return (0..rows).try_for_each(|row| {
+                let known = found.get(row).copied().unwrap_or(Found::Unknown);
+                visit(row, texts.get(row).map(|text| Search { text, pattern, cache, known }))
+            });
         }
         let mut last: Option<((&str, &str), Pattern, Cache)> = None;
         for row in 0..rows {
@@ -102,7 +151,7 @@ impl Patterns {
                     stale.insert((source, pattern, cache))
                 }
             };
-            visit(row, Some((text, pattern, cache)))?;
+            visit(row, Some(Search { text, pattern, cache, known: Found::Unknown }))?;
         }
         Ok(())
     }
@@ -113,9 +162,7 @@ pub fn like(builder: &mut Builder, call: Call) -> Checked<Expr> {
     let kernel = Kernel::new(CLASS, move |args, rows| {
         let mut out = BooleanBuilder::with_capacity(rows);
         patterns.for_each(args, rows, |_, row| {
-            out.append_option(row.map(|(text, pattern, cache)| {
-                pattern.regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some()
-            }));
+            out.append_option(row.map(Search::is_match));
             Ok(())
         })?;
         Ok(Arc::new(out.finish()))
@@ -129,15 +176,15 @@ pub fn first_match(builder: &mut Builder, call: Call) -> Checked<Expr> {
     let kernel = Kernel::new(CLASS, move |args, rows| {
         let mut out = ListBuilder::new(StringBuilder::new());
         patterns.for_each(args, rows, |_, row| {
-            let Some((text, pattern, cache)) = row else {
+            let Some((Some(input), Search { text, pattern, cache, .. })) = row.map(|row| (row.input(), row)) else {
                 out.append_null();
                 return Ok(());
             };
             let mut groups = pattern.regex.create_captures();
-            pattern.regex.search_captures_with(cache, &Input::new(text), &mut groups);
+            pattern.regex.search_captures_with(cache, &input, &mut groups);
             for group in groups.iter().skip(usize::from(groups.group_len() > 1)) {
                 out.values().append_option(group.map(|span| &text[span]));
-                check_size(out.values())?;
+                check_size(out.values().values_slice().len())?;
             }
             out.append(groups.is_match());
             Ok(())
@@ -147,8 +194,8 @@ pub fn first_match(builder: &mut Builder, call: Call) -> Checked<Expr> {
     builder.apply(kernel, call.args, Type::list(Type::Text), call.at)
 }
 
-fn check_size(out: &StringBuilder) -> Result<(), Fault> {
-    if out.values_slice().len() > size::MAX_VALUE { Err(Fault::too_large()) } else { Ok(()) }
+fn check_size(bytes: usize) -> Result<(), Fault> {
+    if bytes > size::MAX_VALUE { Err(Fault::too_large()) } else { Ok(()) }
 }
 
 /// A replacement: pairs of literal text and the group that follows it, then more text.
@@ -192,38 +239,50 @@ pub fn replace(builder: &mut Builder, call: Call) -> Checked<Expr> {
         constant = Some(template);
     }
     let kernel = Kernel::new(CLASS, move |args, rows| {
-        let mut out = StringBuilder::with_capacity(rows, size::bytes(&args[0].array) / 4 * 5);
+        let mut out = TextColumn::new(rows, size::bytes(&args[0].array) / 2 * 3).reading(args[0].array.as_string());
         let replacements = args[2].texts();
         let mut groups = patterns.constant.as_ref().map(|(pattern, _)| pattern.regex.create_captures());
         patterns.for_each(args, rows, |index, row| match (row, &constant, &mut groups) {
-            (Some((text, pattern, cache)), Some(template), Some(groups)) => {
-                substitute(text, pattern, cache, template, groups, &mut out)
-            }
-            (Some((text, pattern, cache)), ..) if let Some(replacement) = replacements.get(index) => {
-                let (template, _) = Template::new(replacement, &pattern.regex);
-                substitute(text, pattern, cache, &template, &mut pattern.regex.create_captures(), &mut out)
+            (Some(search), Some(template), Some(groups)) => substitute(search, template, groups, &mut out),
+            (Some(search), ..) if let Some(replacement) = replacements.get(index) => {
+                let regex = &search.pattern.regex;
+                substitute(search, &Template::new(replacement, regex).0, &mut regex.create_captures(), &mut out)
             }
             _ => {
-                out.append_null();
+                out.end(None);
                 Ok(())
             }
         })?;
-        Ok(Arc::new(out.finish()))
+        Ok(out.finish())
     });
     builder.apply(kernel, call.args, Type::Text, call.at)
 }
 
 /// Appends one row to `out`.
-#[inline]
-fn substitute(
-    text: &str,
-    pattern: &Pattern,
-    cache: &mut Cache,
+#[inline(always)]
+fn substitute(search: Search, template: &Template, groups: &mut Captures, out: &mut TextColumn) -> Result<(), Fault> {
+    match search.known {
+        Found::Last(bytes) if template.groups.is_empty() => {
+            out.push(&search.text[..search.text.len() - usize::from(bytes)]);
+            out.end(Some(&template.tail));
+        }
+        _ => {
+            let rest = substitute_matches(search, template, groups, out)?;
+            out.end(Some(rest));
+        }
+    }
+    check_size(out.bytes())
+}
+
+/// Returns the text after the last match that it replaced.
+fn substitute_matches<'a>(
+    search: Search<'a>,
     template: &Template,
     groups: &mut Captures,
-    out: &mut StringBuilder,
-) -> Result<(), Fault> {
-    let mut searcher = Searcher::new(Input::new(text));
+    out: &mut TextColumn,
+) -> Result<&'a str, Fault> {
+    let Some(mut searcher) = search.input().map(Searcher::new) else { return Ok(search.text) };
+    let Search { text, pattern, cache, .. } = search;
     let mut copied = 0;
     // Finding groups costs several times as much as finding the match.
     while let Some(found) = searcher.advance(|input| {
@@ -233,23 +292,18 @@ fn substitute(
         pattern.regex.search_captures_with(cache, input, groups);
         Ok(groups.get_match())
     }) {
-        push(out, &text[copied..found.start()])?;
+        out.push(&text[copied..found.start()]);
         for (before, group) in &template.groups {
-            push(out, before)?;
-            push(out, groups.get_group(*group).map_or("", |span| &text[span]))?;
+            out.push(before);
+            out.push(groups.get_group(*group).map_or("", |span| &text[span]));
+            check_size(out.bytes())?;
         }
-        push(out, &template.tail)?;
+        out.push(&template.tail);
+        check_size(out.bytes())?;
         copied = found.end();
         if !pattern.global {
             break;
         }
     }
-    out.append_value(&text[copied..]);
-    Ok(())
-}
-
-#[inline]
-fn push(out: &mut StringBuilder, text: &str) -> Result<(), Fault> {
-    out.write_str(text).map_err(|_| Fault::too_large())?;
-    check_size(out)
+    Ok(&text[copied..])
 }

@@ -1,57 +1,28 @@
 //! Reads JSON text without rebuilding it, so that numbers keep every digit.
 
+pub mod path;
+mod scan;
+
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, StringArray, StringBuilder};
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::Int64Type;
 use serde::Deserializer as _;
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::de::Visitor;
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
+pub use self::scan::for_each_child;
 use super::{Builder, Call, Mode};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Kernel, Value};
+use crate::eval::{Expr, Kernel, Node, Role, TextColumn, Value, size};
 use crate::types::Type;
 
 /// As for a record.
 const MAX_DEPTH: usize = 256;
-
-/// Calls `visit` with each member of an object, its key still quoted, or each
-/// element of an array, with no key. Any other value has neither.
-pub fn for_each_child<'a>(json: &'a str, visit: impl FnMut(Option<&'a str>, &'a str)) {
-    struct Children<F>(F);
-
-    impl<'a, F: FnMut(Option<&'a str>, &'a str)> Visitor<'a> for Children<F> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("an object or an array")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<(), A::Error> {
-            while let Some((key, value)) = members.next_entry::<&RawValue, &RawValue>()? {
-                self.0(Some(key.get()), value.get());
-            }
-            Ok(())
-        }
-
-        fn visit_seq<A: SeqAccess<'a>>(mut self, mut elements: A) -> Result<(), A::Error> {
-            while let Some(value) = elements.next_element::<&RawValue>()? {
-                self.0(None, value.get());
-            }
-            Ok(())
-        }
-    }
-
-    if json.starts_with(['{', '[']) {
-        // A JSON value is valid, so this cannot fail.
-        let _ = Deserializer::from_str(json).deserialize_any(Children(visit));
-    }
-}
 
 /// The text of a JSON string; None for any other value.
 pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
@@ -91,7 +62,7 @@ fn text_of(json: &str) -> Option<Cow<'_, str>> {
 }
 
 pub fn as_text(values: &StringArray) -> ArrayRef {
-    Arc::new(values.iter().map(|json| text_of(json?)).collect::<StringArray>())
+    TextColumn::new(values.len(), size::bytes(values)).reading(values).of(values.iter().map(|json| text_of(json?)))
 }
 
 /// As in a record, `200`, `"200"` and `200.0` are integers.
@@ -141,29 +112,45 @@ fn compact(text: &str) -> Option<String> {
     Some(compact)
 }
 
-/// Follows the keys and indexes in `args[1..]` from the JSON in `args[0]`.
-fn follow(args: &[Value], row: usize) -> Option<&str> {
-    args[1..].iter().try_fold(args[0].texts().get(row)?, |json, step| {
-        let mut found = None;
-        if *step.array.data_type() == DataType::Utf8 {
-            let wanted = step.texts().get(row)?;
-            // Of duplicate keys, the last wins.
-            for_each_child(json, |key, value| {
-                if key.and_then(unquote).is_some_and(|key| key == wanted) {
-                    found = Some(value);
-                }
-            });
-        } else if step.array.is_valid(step.index(row)) {
-            let (wanted, mut index) = (step.array.as_primitive::<Int64Type>().value(step.index(row)), 0);
-            for_each_child(json, |key, value| {
-                if key.is_none() && index == wanted {
-                    found = Some(value);
-                }
-                index += 1;
-            });
+/// The value of an object's key. Of duplicates, the last wins.
+fn member<'a>(json: &'a str, wanted: &str) -> Option<&'a str> {
+    let initial = wanted.bytes().next().unwrap_or(b'"');
+    let may_be_wanted = |key: &&str| key.as_bytes().get(1).is_some_and(|&byte| byte == initial || byte == b'\\');
+    let mut found = None;
+    for_each_child(json, |key, value| {
+        if key.filter(may_be_wanted).and_then(unquote).is_some_and(|key| key == wanted) {
+            found = Some(value);
         }
-        found
-    })
+    });
+    found
+}
+
+fn element(json: &str, wanted: i64) -> Option<&str> {
+    let (mut found, mut index) = (None, 0);
+    for_each_child(json, |key, value| {
+        if key.is_none() && index == wanted {
+            found = Some(value);
+        }
+        index += 1;
+    });
+    found
+}
+
+/// For each row, where the keys and indexes in `args[1..]` lead from the JSON in `args[0]`.
+fn follow(args: &[Value], rows: usize) -> Vec<Option<&str>> {
+    let documents = args[0].texts();
+    let mut found: Vec<_> = (0..rows).map(|row| documents.get(row)).collect();
+    for step in &args[1..] {
+        let places = found.iter_mut().enumerate();
+        if let Some(indexes) = step.array.as_primitive_opt::<Int64Type>() {
+            let index = |row| indexes.is_valid(step.index(row)).then(|| indexes.value(step.index(row)));
+            places.for_each(|(row, json)| *json = json.and_then(|json| element(json, index(row)?)));
+        } else {
+            let keys = step.texts();
+            places.for_each(|(row, json)| *json = json.and_then(|json| member(json, keys.get(row)?)));
+        }
+    }
+    found
 }
 
 fn length(json: &str) -> Option<i64> {
@@ -176,26 +163,43 @@ fn length(json: &str) -> Option<i64> {
 }
 
 /// A kernel that makes a value of what each row's path leads to.
-macro_rules! reader {
-    ($array:ty, $read:expr) => {
-        Kernel::new(None, |args, rows| {
-            Ok(Arc::new((0..rows).map(|row| follow(args, row)).map($read).collect::<$array>()))
-        })
-    };
+fn reader<T: 'static, A: Array + FromIterator<Option<T>> + 'static>(read: fn(Option<&str>) -> Option<T>) -> Kernel {
+    Kernel::new(None, move |args, rows| Ok(Arc::new(follow(args, rows).into_iter().map(read).collect::<A>())))
+}
+
+fn text_reader(read: fn(&str) -> Option<Cow<'_, str>>) -> Kernel {
+    Kernel::new(None, move |args, rows| {
+        let found = follow(args, rows);
+        let column = TextColumn::new(rows, found.iter().flatten().map(|json| json.len()).sum());
+        Ok(column.reading(args[0].array.as_string()).of(found.into_iter().map(|json| read(json?))))
+    })
+}
+
+/// Makes one path of `j->'a'->'b'`, so that what lies between is not copied.
+fn join_paths(mut args: Vec<Expr>) -> Vec<Expr> {
+    let node = Arc::clone(&args[0].node);
+    if let Node::Call(Kernel { role: Role::Function("json_get"), .. }, inner) = &*node
+        && args.len() > 1
+        // Lineage follows a path only if all of it is known.
+        && inner[1..].iter().chain(&args[1..]).all(|step| step.as_text().is_some() || step.as_int().is_some())
+    {
+        args.splice(..1, inner.iter().cloned());
+    }
+    args
 }
 
 /// All the functions that take JSON and a path.
 pub fn get(builder: &mut Builder, call: Call) -> Checked<Expr> {
     let (kernel, ty) = match call.name {
-        "json_get_json" => (reader!(StringArray, |found| found), Type::Json),
-        "json_as_text" => (reader!(StringArray, |found| text_of(found?)), Type::Text),
-        "json_get_str" => (reader!(StringArray, |found| unquote(found?)), Type::Text),
-        "json_contains" => (reader!(BooleanArray, |found| Some(found.is_some())), Type::Bool),
-        "json_length" => (reader!(Int64Array, |found| length(found?)), Type::Int),
-        "json_get_bool" => (reader!(BooleanArray, |found| text_of(found?)?.parse::<bool>().ok()), Type::Bool),
-        _ => (reader!(StringArray, |found| not_null(found?)), Type::Json),
+        "json_get_json" => (text_reader(|found| Some(found.into())), Type::Json),
+        "json_as_text" => (text_reader(text_of), Type::Text),
+        "json_get_str" => (text_reader(unquote), Type::Text),
+        "json_contains" => (reader::<_, BooleanArray>(|found| Some(found.is_some())), Type::Bool),
+        "json_length" => (reader::<_, Int64Array>(|found| length(found?)), Type::Int),
+        "json_get_bool" => (reader::<bool, BooleanArray>(|found| text_of(found?)?.parse().ok()), Type::Bool),
+        _ => (text_reader(|found| not_null(found).map(Cow::from)), Type::Json),
     };
-    let found = builder.apply(kernel, call.args, ty, call.at)?;
+    let found = builder.apply(kernel, join_paths(call.args), ty, call.at)?;
     match call.name {
         "json_get_int" => builder.convert(found, &Type::Int, Mode::Try),
         "json_get_float" => builder.convert(found, &Type::Double, Mode::Try),
