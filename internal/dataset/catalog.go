@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/deliver-logs/deliver/internal/yamlfile"
 )
 
 //go:embed builtin/*.yaml
@@ -62,7 +63,7 @@ func NewCatalog(specFiles ...string) (*Catalog, error) {
 	specs := make([]*spec, len(specFiles))
 	for i, file := range specFiles {
 		var err error
-		if specs[i], err = readSpec(os.ReadFile, file); err != nil {
+		if specs[i], err = readSpec(yamlfile.Read, file); err != nil {
 			return nil, err
 		}
 	}

@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,12 +52,36 @@ func (t Tagging) Name() string {
 	return t.Field + "." + t.Path
 }
 
-// AddTag tags what a name such as "RequestHeaders.x-real-ip" stands for. Where
+// maxTaggedName bounds the work of trying each dot of a name as the end of a field.
+const maxTaggedName = 1024
+
+// A Tagger adds to a dataset's tags.
+type Tagger struct {
+	dataset *Dataset
+	fields  map[string]Field // by folded name
+	byTag   map[Tag][]Tagging
+	seen    map[Tagging]bool
+}
+
+// NewTagger starts from the tags that d has, and does not change d.
+func NewTagger(d *Dataset) *Tagger {
+	t := &Tagger{dataset: d, fields: make(map[string]Field, len(d.Fields)), byTag: map[Tag][]Tagging{}, seen: map[Tagging]bool{}}
+	for _, f := range d.Fields {
+		t.fields[Fold(f.Name)] = f
+	}
+	t.keep(d.Tags)
+	return t
+}
+
+// Add tags what a name such as "RequestHeaders.x-real-ip" stands for. Where
 // fields have dots in their names, that may be more than one thing.
-func (d *Dataset) AddTag(tag Tag, name string) error {
+func (t *Tagger) Add(tag Tag, name string) error {
+	if len(name) > maxTaggedName {
+		return fmt.Errorf("a tagged name has at most %d bytes", maxTaggedName)
+	}
 	var found []Tagging
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '.') {
-		f, ok := d.Field(name[:end])
+		f, ok := t.fields[Fold(name[:end])]
 		switch path := name[end:]; {
 		case !ok:
 		case path == "":
@@ -71,20 +94,29 @@ func (d *Dataset) AddTag(tag Tag, name string) error {
 	}
 	if len(found) == 0 {
 		field, _, _ := strings.Cut(name, ".")
-		if f, ok := d.Field(field); ok {
+		if f, ok := t.fields[Fold(field)]; ok {
 			return fmt.Errorf("%q has type %s, which has no keys", f.Name, f.Type)
 		}
-		return d.UnknownField(field)
+		return t.dataset.UnknownField(field)
 	}
-	for _, t := range found {
-		if !slices.Contains(d.Tags, t) {
-			d.Tags = append(d.Tags, t)
+	t.keep(found)
+	return nil
+}
+
+func (t *Tagger) keep(taggings []Tagging) {
+	for _, tagging := range taggings {
+		if !t.seen[tagging] {
+			t.seen[tagging], t.byTag[tagging.Tag] = true, append(t.byTag[tagging.Tag], tagging)
 		}
 	}
-	slices.SortStableFunc(d.Tags, func(a, b Tagging) int {
-		return cmp.Compare(slices.Index(AllTags, a.Tag), slices.Index(AllTags, b.Tag))
-	})
-	return nil
+}
+
+// Tags returns the value for Dataset.Tags.
+func (t *Tagger) Tags() (all []Tagging) {
+	for _, tag := range AllTags {
+		all = append(all, t.byTag[tag]...)
+	}
+	return all
 }
 
 type specTag struct {
@@ -112,12 +144,13 @@ func (s *spec) addTags(key, list *yaml.Node) error {
 }
 
 func (s *spec) resolveTags(d *Dataset) error {
-	d.Tags = slices.Clone(d.Tags)
+	tagger := NewTagger(d)
 	for _, t := range s.tags {
-		if err := d.AddTag(t.tag, t.name.Value); err != nil {
+		if err := tagger.Add(t.tag, t.name.Value); err != nil {
 			return s.errorf(t.name, "tags: %v", err)
 		}
 	}
+	d.Tags = tagger.Tags()
 	return nil
 }
 

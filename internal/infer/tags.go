@@ -130,7 +130,7 @@ func tagOfText(text string) (dataset.Tag, bool) {
 
 // proposeTags tags the declared keys. An object named like a user or a secret is tagged whole.
 func (s *survey) proposeTags(draft *Draft) error {
-	ds := draft.Dataset
+	ds, tagger := draft.Dataset, dataset.NewTagger(draft.Dataset)
 	for _, f := range ds.Fields {
 		if f.Type == dataset.Bool || f.Type == dataset.Timestamp {
 			continue
@@ -138,15 +138,15 @@ func (s *survey) proposeTags(draft *Draft) error {
 		for _, at := range s.byKey[f.Name].places {
 			for _, tag := range at.tags {
 				// A key with odd characters cannot lead a path.
-				if ds.AddTag(tag, at.name) != nil {
-					if err := ds.AddTag(tag, f.Name); err != nil {
+				if tagger.Add(tag, at.name) != nil {
+					if err := tagger.Add(tag, f.Name); err != nil {
 						return err
 					}
 				}
 			}
 		}
 	}
-	if len(ds.Tags) > 0 {
+	if ds.Tags = tagger.Tags(); len(ds.Tags) > 0 {
 		draft.notef("the tags are guesses from names and values: review them, since deliver check trusts them")
 	}
 	return nil

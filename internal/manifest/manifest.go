@@ -127,8 +127,13 @@ func toJSON(node yamlfile.Node) (value any, err error) {
 		}
 		return converted, err
 	case "!!int", "!!float", "!!bool":
-		err = node.Decode(&value)
-		return value, err
+		if err = node.Decode(&value); err == nil {
+			_, err = json.Marshal(value)
+		}
+		if err != nil {
+			return nil, node.Errorf("%s is not a number or a boolean that JSON has", node.Value)
+		}
+		return value, nil
 	}
 	return node.Text()
 }

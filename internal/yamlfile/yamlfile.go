@@ -26,9 +26,31 @@ type Node struct {
 	line int
 }
 
+// Limits of a file.
+const (
+	// MaxSize also bounds a document with its aliases written out.
+	MaxSize = 16 << 20
+	// maxDepth leaves room for the deepest filter in a manifest.
+	maxDepth = 100
+)
+
+// Read reads a file of settings. It stops early in one that is too large, such as logs named by mistake.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: the file is over %d MiB", path, MaxSize>>20)
+	}
+	return data, err
+}
+
 // ReadText reads a file that an editor may have given a byte order mark.
 func ReadText(path string) (string, error) {
-	data, err := os.ReadFile(path)
+	data, err := Read(path)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	}
@@ -37,17 +59,19 @@ func ReadText(path string) (string, error) {
 
 // Load reads a file of one document.
 func Load(path string) (Node, error) {
-	data, err := os.ReadFile(path)
+	data, err := Read(path)
 	if err != nil {
 		return Node{}, err
 	}
+	return parse(path, data)
+}
+
+func parse(path string, data []byte) (Node, error) {
 	var document, extra yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	if err = decoder.Decode(&document); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
 		return Node{}, fmt.Errorf("%s: the file is empty", path)
-	} else if err == nil {
-		// Decoding finds repeated keys, and aliases that loop or explode.
-		err = document.Decode(new(any))
 	}
 	if err == nil {
 		if err = decoder.Decode(&extra); err == nil {
@@ -57,7 +81,36 @@ func Load(path string) (Node, error) {
 	if !errors.Is(err, io.EOF) {
 		return Node{}, fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
 	}
-	return Node{File: path}.child(document.Content[0], document.Content[0].Line), nil
+	root := Node{File: path}.child(document.Content[0], document.Content[0].Line)
+	return root, root.check(1, new(MaxSize))
+}
+
+// check refuses repeated keys, and aliases that loop or explode. So would decoding the document,
+// but in time and memory that grow with the square of a map's size.
+func (n Node) check(depth int, room *int) error {
+	if depth > maxDepth {
+		return n.Errorf("nested deeper than %d, or an alias is inside what it stands for", maxDepth)
+	}
+	if *room -= len(n.Value) + 1; *room < 0 {
+		return n.Errorf("with its aliases written out, the file is over %d MiB", MaxSize>>20)
+	}
+	keyLines := map[string]int{}
+	for i, content := range n.Content {
+		child := n.child(content, content.Line)
+		if n.Kind == yaml.MappingNode && i%2 == 0 {
+			if content.Kind != yaml.ScalarNode {
+				return child.Errorf("a key must be written out, as text")
+			}
+			if line, repeated := keyLines[child.Value]; repeated {
+				return child.Errorf("%q is already given on line %d", child.Value, line)
+			}
+			keyLines[child.Value] = child.line
+		}
+		if err := child.check(depth+1, room); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (n Node) child(value *yaml.Node, line int) Node {

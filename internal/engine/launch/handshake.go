@@ -39,5 +39,5 @@ func socketOf(p Process, line string) (string, error) {
 	case parts[2] != "unix" || filepath.Dir(filepath.Clean(parts[3])) != p.Started().Folder:
 		return "", fmt.Errorf("listens on %s %q, not on a socket in PLUGIN_UNIX_SOCKET_DIR", parts[2], parts[3])
 	}
-	return filepath.Join(p.Folder(), filepath.Base(parts[3])), nil
+	return filepath.Join(p.Folder(), filepath.Base(filepath.Clean(parts[3]))), nil
 }
