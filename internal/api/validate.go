@@ -13,6 +13,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/destination"
 	"github.com/deliver-logs/deliver/internal/destination/conf"
 	"github.com/deliver-logs/deliver/internal/encode"
+	"github.com/deliver-logs/deliver/internal/kafkaconf"
 	"github.com/deliver-logs/deliver/internal/store"
 )
 
@@ -100,11 +101,23 @@ type existence struct {
 	Exists bool `json:"exists"`
 }
 
-// destinationExists compares without secrets, so that it cannot be used to guess one.
+// destinationExists compares without secrets, so that it cannot be used to guess one. Only an admin has whole paths compared.
 func (a *API) destinationExists(ctx context.Context, in *destinationInput) (existence, error) {
+	nameOf := destinationName
+	if caller(ctx).Role == store.RoleAdmin {
+		nameOf = unmaskedName
+	}
 	jobs, err := a.Store.Jobs(ctx)
-	name := destinationName(in.Body.DestinationConf)
-	return existence{slices.ContainsFunc(jobs, func(j store.Job) bool { return destinationName(j.DestinationConf) == name })}, err
+	name := nameOf(in.Body.DestinationConf)
+	return existence{slices.ContainsFunc(jobs, func(j store.Job) bool { return nameOf(j.DestinationConf) == name })}, err
+}
+
+func unmaskedName(destinationConf string) string {
+	address, err := kafkaconf.ParseURL(destinationConf)
+	if err != nil {
+		return ""
+	}
+	return address.Scheme + "://" + address.Host + address.Path
 }
 
 type originBody struct {

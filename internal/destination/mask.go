@@ -3,9 +3,7 @@ package destination
 import (
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/deliver-logs/deliver/internal/kafkaconf"
 )
@@ -21,12 +19,12 @@ var harmless = map[string]bool{
 	"max-request-bytes": true, "max-record-bytes": true, "max-age": true, "sasl": true,
 }
 
-// opaque matches what could be a token in a webhook's path.
-var opaque = regexp.MustCompile(`[A-Za-z0-9+=]{16,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}`)
+// routeWord matches the only elements of an HTTP path that are shown: a secret can look like any other word.
+var routeWord = regexp.MustCompile(`^(|v\d|api|logs?|ingest|inputs?|insert|push|events?|raw|services|collector|receiver|http|otlp|loki)$`)
 
 // Mask returns a destination_conf with Redacted in place of the user and password, of header
-// values, of the value of any parameter that is not known to be harmless, and of elements of an
-// HTTP path that look like tokens. Text that is not a URL is masked whole.
+// values, of the value of any parameter that is not known to be harmless, and likewise of the
+// elements of an HTTP path. Text that is not a URL is masked whole.
 func Mask(conf string) string {
 	u, err := kafkaconf.ParseURL(conf)
 	if err != nil || u.Scheme == "" || u.Opaque != "" {
@@ -53,13 +51,11 @@ func Mask(conf string) string {
 	return masked + "?" + strings.Join(pairs, "&")
 }
 
-// Name is the scheme, host and path of u, without Sumo Logic's collector code or anything in an HTTP
-// path that looks like a token.
+// Name is the scheme, host and path of u, without anything in an HTTP path that could be a secret.
 func Name(u *url.URL) string {
 	elements := strings.Split(u.Path, "/")
 	for i, element := range elements[:len(elements)-namesAtEnd(u)] {
-		collectorCode := u.Scheme == "sumo" && element != "" && !slices.Contains([]string{"receiver", "v1", "http"}, element)
-		if collectorCode || looksLikeToken(element) {
+		if !routeWord.MatchString(element) {
 			elements[i] = Redacted
 		}
 	}
@@ -76,9 +72,4 @@ func namesAtEnd(u *url.URL) int {
 		return strings.Count(u.Path[max(strings.LastIndexByte(index, '/'), 0):], "/")
 	}
 	return 0
-}
-
-func looksLikeToken(element string) bool {
-	digit, upper := strings.ContainsFunc(element, unicode.IsDigit), strings.ContainsFunc(element, unicode.IsUpper)
-	return (digit || upper) && (len(element) >= 20 || opaque.MatchString(element))
 }

@@ -233,6 +233,31 @@ func TestSecretsAreMaskedAndSurviveWritingBack(t *testing.T) {
 	}
 }
 
+func TestAWordInAnHTTPPathIsASecret(t *testing.T) {
+	receiver := harness.NewReceiver(t)
+	s := start(t)
+	reader := s.Token(object{"name": "reader", "role": "read"})
+	job := s.Create(harness.Jobs, jobTo(receiver.URL+"/v1/sesame", nil))
+	s.Push("http_requests", firstRecord)
+	equal(t, "delivered", s.Settled(job).Delivered, 1)
+	shown := s.Metrics() + s.Log() + s.Call("GET", audit, nil).Body
+	for _, path := range []string{job.Path, job.Path + "/receipts", harness.Account + "/logpush/overview"} {
+		reply := s.CallAs(reader, "GET", path, nil).Body
+		equal(t, "the masked path in "+path, strings.Contains(reply, "/v1/REDACTED"), true)
+		shown += reply
+	}
+	if strings.Contains(shown, "sesame") {
+		t.Errorf("the secret was shown:\n%s", shown)
+	}
+
+	exists := func(token, guess string) bool {
+		reply := s.CallAs(token, "POST", harness.Account+"/logpush/validate/destination/exists", object{"destination_conf": receiver.URL + "/v1/" + guess})
+		return strings.Contains(reply.Body, `"exists":true`)
+	}
+	equal(t, "a reader's right and wrong guess", []bool{exists(reader, "sesame"), exists(reader, "barley")}, []bool{true, true})
+	equal(t, "an admin's", []bool{exists(harness.AdminToken, "sesame"), exists(harness.AdminToken, "barley")}, []bool{true, false})
+}
+
 func TestUnknownPathsAndMethodsGetTheEnvelope(t *testing.T) {
 	s := start(t)
 	wantError(t, s.Call("GET", harness.Account+"/nothing", nil), 404, "nothing at this path")

@@ -156,7 +156,7 @@ func TestMaskAndName(t *testing.T) {
 		"https://user:pw@h:8443/v1/logs?header_Authorization=Bearer%20T&format=x":    "https://REDACTED@h:8443/v1/logs?header_Authorization=REDACTED&format=x",
 		"https://h/?Api-Key=K&k=V&T&dG9rZW4=":                                        "https://h/?Api-Key=REDACTED&k=REDACTED&REDACTED&REDACTED",
 		"https://h/receiver/v1/http/ZaVnC4dhaV39Tn37_x-y==":                          "https://h/receiver/v1/http/REDACTED",
-		"https://h/inputs/0b7c1f0e-3d5a-4c1b-9e2f-6a8d7c5b4e3f/tag":                  "https://h/inputs/REDACTED/tag",
+		"https://h/inputs/0b7c1f0e-3d5a-4c1b-9e2f-6a8d7c5b4e3f/tag":                  "https://h/inputs/REDACTED/REDACTED",
 		"datadog://h/v1/input/0b7c1f0e3d5a4c1b9e2f6a8d7c5b4e3f":                      "datadog://h/v1/input/REDACTED",
 		"otlp://h/receiver/v1/otlp/ZaVnC4dhaV39Tn37_x-y==/v1/logs":                   "otlp://h/receiver/v1/otlp/REDACTED/v1/logs",
 		"opensearch://h/ZaVnC4dhaV39Tn37/logs-{DATASET}-default/_bulk":               "opensearch://h/REDACTED/logs-{DATASET}-default/_bulk",
@@ -165,7 +165,10 @@ func TestMaskAndName(t *testing.T) {
 		"sumo://h/receiver/v1/http/short":                                            "sumo://h/receiver/v1/http/REDACTED",
 		"azure://h/logs/{DATE}?sig=S&compression=zstd":                               "azure://h/logs/{DATE}?sig=REDACTED&compression=zstd",
 		"loki://h?proxy=http://u:pw@p&tls=true":                                      "loki://h?proxy=REDACTED&tls=true",
-		"http://h/ingest/zero_trust_network_sessions":                                "http://h/ingest/zero_trust_network_sessions",
+		"http://h/ingest/zero_trust_network_sessions":                                "http://h/ingest/REDACTED",
+		"https://h/hunter/":                        "https://h/REDACTED/",
+		"splunk://h/sesame/services/collector/raw": "splunk://h/REDACTED/services/collector/raw",
+		"loki://h/loki/api/v1/push":                "loki://h/loki/api/v1/push",
 	} {
 		if got := destination.Mask(conf); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
