@@ -19,6 +19,7 @@ var kafkaPrefix = regexp.MustCompile(`^[\w-]*$`)
 
 func registerClusterFlags(flags *pflag.FlagSet, c *kafkalog.Config) {
 	flags.StringToStringVar(&c.Topics, "kafka-topic", nil, "in a cluster, read a dataset from a topic that others fill, as `DATASET=TOPIC`")
+	flags.StringSliceVar(&c.Retire, "kafka-retire", nil, "let a dataset move from the topic with this `id`, losing what its jobs have not delivered")
 	flags.IntVar(&c.Partitions, "kafka-partitions", kafkalog.DefaultPartitions, "the partitions of a new topic")
 	flags.IntVar(&c.Replicas, "kafka-replicas", 0, "the replicas of a new topic (default: the brokers')")
 	flags.DurationVar(&c.SessionTimeout, "kafka-session-timeout", kafkalog.DefaultSessionTimeout, "how long a silent server keeps its partitions")

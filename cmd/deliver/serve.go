@@ -103,6 +103,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	duration(&c.Jobs.MaxRetryDelay, "max-retry-delay", job.DefaultMaxRetryDelay, "the longest wait between a failing job's attempts")
 	duration(&c.Jobs.DisableAfter, "disable-after", job.DefaultDisableAfter, "disable a job that has failed for this long")
 	duration(&c.Jobs.ProbeEvery, "probe-every", job.DefaultProbeEvery, "how often a job disabled that way is tried again")
+	duration(&c.Jobs.HistoryRetention, "history-retention", job.KeepHistory, "how long jobs keep their receipts and health history")
+	duration(&c.AuditRetention, "audit-retention", 400*24*time.Hour, "how long the audit trail keeps an entry")
 	duration(&c.ShutdownTimeout, "shutdown-timeout", 25*time.Second, "how long a shutdown may take to drain")
 
 	registerClusterFlags(flags, &c.Cluster.Kafka)
@@ -118,9 +120,6 @@ func (f *serveFlags) complete(stderr io.Writer) (err error) {
 		if !valid() {
 			return usagef("--%s must be more than 0", name)
 		}
-	}
-	if c.DataDir == "" || c.HTTP.Listen == "" {
-		return usagef("--data and --listen cannot be empty")
 	}
 	if (c.HTTP.CertFile == "") != (c.HTTP.KeyFile == "") {
 		return usagef("give both --tls-cert and --tls-key, or neither")

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// KeepHistory is how long receipts and health are kept.
+	// KeepHistory is how long receipts and health are kept, unless Config says otherwise.
 	KeepHistory = 30 * 24 * time.Hour
 	// keepMinutes is how long health is kept by the minute, before it is merged into hours.
 	keepMinutes = 48 * time.Hour
@@ -75,10 +75,10 @@ func (m *Manager) prune(ctx context.Context, now time.Time) error {
 		return err
 	}
 	for _, job := range jobs {
-		if now.Sub(job.CreatedAt) < keepMinutes || ctx.Err() != nil {
+		if now.Sub(job.CreatedAt) < min(keepMinutes, m.cfg.HistoryRetention) || ctx.Err() != nil {
 			continue
 		}
-		if err := m.store.PruneHistory(job.ID, now.Add(-KeepHistory), now.Add(-keepMinutes)); err != nil {
+		if err := m.store.PruneHistory(job.ID, now.Add(-m.cfg.HistoryRetention), now.Add(-keepMinutes)); err != nil {
 			return err
 		}
 	}

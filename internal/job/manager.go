@@ -64,6 +64,8 @@ type Config struct {
 	MaxHeldBytes int64
 	// MaxHeldAge, unless zero, is how long a record may be held before it is discarded.
 	MaxHeldAge time.Duration
+	// HistoryRetention is how long receipts and health are kept.
+	HistoryRetention time.Duration
 	// DisableAfter is how long a job may fail before it is disabled, and tried only once each ProbeEvery.
 	DisableAfter, ProbeEvery time.Duration
 	// MaxRetryDelay is where the wait between attempts stops growing.
@@ -103,6 +105,7 @@ type Manager struct {
 func New(cfg Config) *Manager {
 	cfg.MemoryBudget = cmp.Or(cfg.MemoryBudget, DefaultMemoryBudget)
 	cfg.MaxHeldBytes = cmp.Or(cfg.MaxHeldBytes, DefaultMaxHeldBytes)
+	cfg.HistoryRetention = cmp.Or(cfg.HistoryRetention, KeepHistory)
 	cfg.DisableAfter = cmp.Or(cfg.DisableAfter, DefaultDisableAfter)
 	cfg.ProbeEvery = cmp.Or(cfg.ProbeEvery, DefaultProbeEvery)
 	cfg.MaxRetryDelay = cmp.Or(cfg.MaxRetryDelay, DefaultMaxRetryDelay)

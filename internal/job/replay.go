@@ -25,6 +25,9 @@ type ReplayPlan struct {
 	Oldest time.Time `json:"oldest,omitzero"`
 	// Run is nil after a dry run.
 	Run *Run `json:"run,omitempty"`
+
+	// goneUntil is the arrival time of the newest record that the log has deleted, in any partition.
+	goneUntil time.Time
 }
 
 // Replay starts a run over a range of the log, through the job's current SQL and under new names.
@@ -45,6 +48,9 @@ func (m *Manager) Replay(ctx context.Context, jobID int64, replay Replay) (Repla
 		if partitions[i], err = plan.add(ctx, logSource{log, job.Zone}, int32(i), replay); err != nil {
 			return plan, err
 		}
+	}
+	if !replay.From.IsZero() && !replay.From.After(plan.goneUntil) {
+		return plan, invalid("the log no longer has all of that range: start after %s", plan.goneUntil.UTC().Format(time.RFC3339Nano))
 	}
 	if replay.DryRun {
 		return plan, nil
@@ -83,10 +89,13 @@ func (plan *ReplayPlan) add(ctx context.Context, src logSource, partition int32,
 		plan.Oldest = oldest.Arrival.UTC()
 	}
 	if kept.Records > 0 && !replay.From.IsZero() {
-		if !found {
-			return run, invalid("the log no longer has any of the job's records")
-		} else if replay.From.Before(oldest.Arrival) {
-			return run, invalid("the log no longer has all of that range: start at %s or later", oldest.Arrival.UTC().Format(time.RFC3339Nano))
+		// The gap before the oldest record has the arrival time of the newest that is gone.
+		gone, _, err := firstFrame(ctx, src, stream.Position{Partition: partition})
+		if err != nil {
+			return run, err
+		}
+		if gone.Arrival.After(plan.goneUntil) {
+			plan.goneUntil = gone.Arrival
 		}
 	}
 	if before(run.End, run.Position) { // the head moved between the two seeks

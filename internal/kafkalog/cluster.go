@@ -45,6 +45,8 @@ type Config struct {
 	Kafka kafkaconf.Conf
 	// Topics names, by dataset, the topics that others fill.
 	Topics map[string]string
+	// Retire lists the ids of topics in use that other topics may replace, although they still exist.
+	Retire []string
 	// Partitions, Replicas and Retention are those of a new topic. Replicas defaults to the brokers'.
 	Partitions, Replicas int
 	Retention            time.Duration
@@ -65,6 +67,7 @@ type Config struct {
 // A Cluster is one process's view of the logs in Kafka. It is safe for concurrent use.
 type Cluster struct {
 	cfg     Config
+	home    string
 	client  *kgo.Client
 	admin   *kadm.Client
 	cache   *cache
@@ -94,19 +97,43 @@ func Open(ctx context.Context, cfg Config) (*Cluster, error) {
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	var err error
-	if c.client, err = c.newClient(c.ctx); err == nil {
-		c.admin = kadm.NewClient(c.client)
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if err = c.client.Ping(ctx); err != nil {
-			c.client.Close()
-		}
-	}
-	if err != nil {
+	if c.client, err = c.newClient(c.ctx); err != nil {
 		c.cancel()
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
+	c.admin = kadm.NewClient(c.client)
+	if err = c.findHome(ctx); err == nil {
+		err = c.checkPlaces(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
 	return c, nil
+}
+
+func (c *Cluster) findHome(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// Ping fails at once where the other call would retry.
+	if err := c.client.Ping(ctx); err != nil {
+		return fmt.Errorf("connect to Kafka: %w", err)
+	}
+	brokers, err := c.admin.BrokerMetadata(ctx)
+	if err != nil {
+		return fmt.Errorf("ask Kafka for its cluster's id: %w", err)
+	}
+	c.home = "Kafka cluster " + brokers.Cluster + ", prefix " + c.cfg.Kafka.Name
+	return nil
+}
+
+// checkPlaces keeps out a process whose settings disagree with the topics in use.
+func (c *Cluster) checkPlaces(ctx context.Context) error {
+	topics, err := c.cfg.Store.Topics(ctx)
+	for _, topic := range topics {
+		err = errors.Join(err, topic.CheckPlace(c.placeOf(topic.Dataset), c.cfg.Retire))
+	}
+	return err
 }
 
 func (c *Cluster) newClient(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
@@ -183,19 +210,20 @@ func (c *Cluster) log(dataset string, create bool) (*Log, error) {
 		return l, err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("open topic %s: %w", c.topicOf(dataset), err)
+		return nil, fmt.Errorf("open topic %s: %w", c.placeOf(dataset).Name, err)
 	}
 	return result.(*Log), nil
 }
 
-func (c *Cluster) topicOf(dataset string) string {
-	return cmp.Or(c.cfg.Topics[dataset], c.cfg.Kafka.Name+"."+dataset)
+func (c *Cluster) placeOf(dataset string) store.Place {
+	return store.Place{Home: c.home, Name: cmp.Or(c.cfg.Topics[dataset], c.cfg.Kafka.Name+"."+dataset)}
 }
 
 func (c *Cluster) open(dataset string, create bool) (*Log, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, patience)
 	defer cancel()
-	name, foreign := c.topicOf(dataset), c.cfg.Topics[dataset] != ""
+	place := c.placeOf(dataset)
+	name, foreign := place.Name, c.cfg.Topics[dataset] != ""
 	topic, err := c.describe(ctx, name)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) && create && !foreign {
 		topic, err = c.create(ctx, name)
@@ -203,7 +231,7 @@ func (c *Cluster) open(dataset string, create bool) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	used := store.Topic{LogID: topic.ID.String(), Dataset: dataset, Name: name}
+	used := store.Topic{LogID: topic.ID.String(), Dataset: dataset, Place: place}
 	// What others wrote before a topic was named is not read.
 	list := c.admin.ListStartOffsets
 	if foreign {
@@ -216,7 +244,7 @@ func (c *Cluster) open(dataset string, create bool) (*Log, error) {
 	if used.Offsets, err = offsets(ctx, list, name, len(topic.Partitions)); err != nil {
 		return nil, err
 	}
-	if err := c.cfg.Store.UseTopic(&used); err != nil {
+	if err := c.cfg.Store.UseTopic(&used, c.cfg.Retire...); err != nil {
 		return nil, err
 	}
 	return newLog(c, used, topic)

@@ -144,8 +144,8 @@ func (l *Log) update(topic kadm.TopicDetail) error {
 		l.setPartitions(topic)
 		return nil
 	}
-	err := l.store.UseTopic(&store.Topic{LogID: l.id, Dataset: l.dataset, Name: l.topic, Offsets: make([]int64, len(topic.Partitions))})
-	if err != nil {
+	grown := store.Topic{LogID: l.id, Dataset: l.dataset, Place: l.cluster.placeOf(l.dataset), Offsets: make([]int64, len(topic.Partitions))}
+	if err := l.store.UseTopic(&grown); err != nil {
 		return err
 	}
 	l.setPartitions(topic)

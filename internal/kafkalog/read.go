@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/store"
@@ -91,9 +92,10 @@ func (l *Log) Scan(ctx context.Context, from stream.Position, zone string, buf [
 		}
 	}
 	page := stream.Page{Frames: buf[:0], Next: from}
-	next, arrival := head.Position, head.Watermark
+	next, arrival := head.Position, head.Expired
 	if len(frames) > 0 {
-		next, arrival = frames[0].Start, frames[0].Arrival
+		// More may have been trimmed since the frames were read.
+		next, arrival = frames[0].Start, slices.MinFunc([]time.Time{arrival, frames[0].Arrival}, time.Time.Compare)
 	}
 	if start := from; next.Records > from.Records {
 		start.Index = 0
@@ -111,6 +113,11 @@ func (l *Log) Scan(ctx context.Context, from stream.Position, zone string, buf [
 		page.Next, page.AtHead, page.Watermark = head.Position, true, head.Watermark
 	}
 	return page, nil
+}
+
+// Backlogs measures many readers' backlogs at once. Those that have none are left out.
+func (l *Log) Backlogs(ctx context.Context, cursors []store.Cursor) (map[store.Cursor]store.Backlog, error) {
+	return l.store.IndexedBacklogs(ctx, l.id, cursors)
 }
 
 // CatchUp implements stream.Follower.

@@ -30,13 +30,17 @@ func answerOK(w http.ResponseWriter, _ *http.Request) {
 }
 
 // answerReady says whether records can be accepted. Destinations play no part, nor do engines once
-// one has started: while they are down, the log is the safest place for a sender's records.
+// one has started: while they are down, the log is the safest place for a sender's records. Nor does a log
+// that a job has filled, since the API that mends it must stay in reach.
 func (s *service) answerReady(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 	defer cancel()
 	part, err := "log", s.logs.Ready()
 	if err == nil && s.kafka != nil {
 		err = s.kafka.Ready()
+	}
+	if err == nil {
+		part, err = "disk", s.logs.CheckRoom(0)
 	}
 	if err == nil {
 		part, err = "store", s.store.Ping(ctx)

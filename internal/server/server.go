@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -46,8 +47,10 @@ type Config struct {
 	StoreKey store.KeySource
 	// ShutdownTimeout bounds the draining of requests and jobs.
 	ShutdownTimeout time.Duration
-	Datasets        *dataset.Catalog
-	Logger          *slog.Logger
+	// AuditRetention is how long the audit trail keeps an entry.
+	AuditRetention time.Duration
+	Datasets       *dataset.Catalog
+	Logger         *slog.Logger
 	// Prepare, if set, may call the API as the admin before any job runs or any request is served.
 	Prepare func(context.Context, *client.Client) error
 
@@ -194,17 +197,27 @@ func (s *service) start(ctx context.Context, handler *api.API) error {
 	}
 
 	upkeep, stop := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if s.kafka != nil {
-			s.followCluster(upkeep, handler)
-		} else {
-			s.logs.Run(upkeep)
-		}
-	}()
-	s.onClose(func() error { stop(); <-stopped; return nil })
+	var running sync.WaitGroup
+	s.onClose(func() error { stop(); running.Wait(); return nil })
+	running.Go(func() { s.pruneAudit(upkeep) })
+	if s.kafka != nil {
+		running.Go(func() { s.followCluster(upkeep, handler) })
+	} else {
+		running.Go(func() { s.logs.Run(upkeep) })
+	}
 	return nil
+}
+
+func (s *service) pruneAudit(ctx context.Context) {
+	for tick := time.Tick(time.Hour); ctx.Err() == nil; {
+		if err := s.store.PruneAudit(time.Now().Add(-s.AuditRetention)); err != nil {
+			s.Logger.Error("could not prune the audit trail", "error", err)
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (s *service) handler() *api.API {

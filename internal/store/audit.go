@@ -51,11 +51,21 @@ func insertAudit(ctx context.Context, tx *sql.Tx, entries []AuditEntry) (err err
 		if err != nil {
 			return err
 		}
-		if err := execOne(ctx, tx, `INSERT INTO audit (id, object, entry) VALUES ($1, $2, $3)`, entry.ID, entry.Object, string(text)); err != nil {
+		err = execOne(ctx, tx, `INSERT INTO audit (id, at, object, entry) VALUES ($1, $2, $3, $4)`, entry.ID, nanos(entry.At), entry.Object, string(text))
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// PruneAudit deletes the entries from before expiry.
+func (s *Store) PruneAudit(expiry time.Time) error {
+	return s.writeGrouped(func(g *groupTx) error {
+		// Ids follow time, so this reads only the entries that it deletes.
+		return g.exec(`DELETE FROM audit WHERE at < $1 AND id < COALESCE((SELECT id FROM audit WHERE at >= $1 ORDER BY id LIMIT 1), $2)`,
+			nanos(expiry), int64(math.MaxInt64))
+	})
 }
 
 // AuditQuery chooses a page of the audit trail.

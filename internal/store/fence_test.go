@@ -72,7 +72,7 @@ func TestALateProcessMovesNoRunBackToAnEarlierLog(t *testing.T) {
 func TestAReplacedTopicNeverReturns(t *testing.T) {
 	s := openAt(t, t.TempDir())
 	use := func(id string) error {
-		return s.UseTopic(&Topic{LogID: id, Dataset: "d", Name: "t", Offsets: []int64{7}})
+		return s.UseTopic(&Topic{LogID: id, Dataset: "d", Place: Place{Name: "t"}, Offsets: []int64{7}})
 	}
 	if err := errors.Join(use("old"), use("old"), use("new")); err != nil {
 		t.Fatal(err)

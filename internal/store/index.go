@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/deliver-logs/deliver/internal/stream"
@@ -16,11 +15,8 @@ import (
 // The index gives a log in Kafka what a log on disk has in its headers: frames that every process
 // cuts alike, running totals, and arrival times that never decrease.
 
-// Errors of the index.
-var (
-	ErrLogRetired = errors.New("the dataset's topic was replaced by another")
-	ErrIndexMoved = errors.New("another process has indexed these messages")
-)
+// ErrIndexMoved refuses frames that do not start at the index's head.
+var ErrIndexMoved = errors.New("another process has indexed these messages")
 
 // IndexKey names one partition of a log.
 type IndexKey struct {
@@ -38,83 +34,23 @@ func (k IndexKey) args(more ...any) []any { return append([]any{k.LogID, k.Parti
 // zoneColumn suits any bytes, which text does not.
 func zoneColumn(zone string) string { return hex.EncodeToString([]byte(zone)) }
 
-// A Topic is what holds a dataset's log.
-type Topic struct {
-	LogID, Dataset, Name string
-	// RecordsPath stays what it was when the topic was first used.
-	RecordsPath string
-	// Offsets has, for each partition, where to start if the dataset has never had a topic of this
-	// name. Partitions and topics that come later are indexed from 0.
-	Offsets []int64
-}
-
-// UseTopic makes a topic its dataset's log, and retires any other. A retired one is refused for good.
-func (s *Store) UseTopic(t *Topic) error {
-	return s.writeGrouped(func(g *groupTx) error {
-		// This also makes the processes that find a topic take turns.
-		if _, err := nextID(g.ctx, g.tx, "generation"); err != nil {
-			return err
-		}
-		known, err := queryOne(g.ctx, g, scanInt, `SELECT COUNT(*) FROM logs WHERE dataset = $1 AND topic = $2`, t.Dataset, t.Name)
-		if err != nil {
-			return err
-		}
-		retired, err := queryOne(g.ctx, g, func(rows *sql.Rows) (retired bool, err error) {
-			err = rows.Scan(&retired, &t.RecordsPath)
-			return retired, err
-		}, `
-			INSERT INTO logs (id, dataset, topic, records_path, retired) VALUES ($1, $2, $3, $4, 0)
-			ON CONFLICT (id) DO UPDATE SET topic = $3 RETURNING retired, records_path`, t.LogID, t.Dataset, t.Name, t.RecordsPath)
-		if err != nil {
-			return err
-		} else if retired {
-			return ErrLogRetired
-		}
-		for _, statement := range []string{
-			`DELETE FROM log_frames WHERE log_id IN (SELECT id FROM logs WHERE dataset = $1 AND id <> $2)`,
-			`UPDATE logs SET retired = 1 WHERE dataset = $1 AND id <> $2`,
-		} {
-			if err := g.exec(statement, t.Dataset, t.LogID); err != nil {
-				return err
-			}
-		}
-		for partition, offset := range t.Offsets {
-			if known > 0 {
-				offset = 0
-			}
-			err := g.exec(`INSERT INTO log_heads (log_id, partition_id, next_offset, watermark) VALUES ($1, $2, $3, 0) ON CONFLICT DO NOTHING`,
-				t.LogID, partition, offset)
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// Topics returns the topics in use, without their Offsets.
-func (s *Store) Topics(ctx context.Context) ([]Topic, error) {
-	return queryAll(ctx, s.readers, func(rows *sql.Rows) (t Topic, err error) {
-		err = rows.Scan(&t.LogID, &t.Dataset, &t.Name, &t.RecordsPath)
-		return t, err
-	}, `SELECT id, dataset, topic, records_path FROM logs WHERE retired = 0`)
-}
-
 // IndexHead is how far a partition is indexed, as one zone sees it.
 type IndexHead struct {
 	stream.Position
 	Watermark time.Time
-	Retired   bool
+	// Expired is when the newest of the frames that were trimmed had arrived.
+	Expired time.Time
+	Retired bool
 }
 
 // IndexHead returns a partition's head. One that the log does not have is empty. An unknown log is ErrNotFound.
 func (s *Store) IndexHead(ctx context.Context, key IndexKey, zone string) (IndexHead, error) {
 	return queryOne(ctx, s.readers, func(rows *sql.Rows) (h IndexHead, err error) {
 		h.Partition = key.Partition
-		err = rows.Scan(&h.Retired, &h.Offset, (*nanos)(&h.Watermark), &h.Records, &h.Bytes)
+		err = rows.Scan(&h.Retired, &h.Offset, (*nanos)(&h.Watermark), &h.Records, &h.Bytes, (*nanos)(&h.Expired))
 		return h, err
 	}, `
-		SELECT l.retired, COALESCE(h.next_offset, 0), h.watermark, COALESCE(t.records, 0), COALESCE(t.bytes, 0) FROM logs l
+		SELECT l.retired, COALESCE(h.next_offset, 0), h.watermark, COALESCE(t.records, 0), COALESCE(t.bytes, 0), t.expired FROM logs l
 		LEFT JOIN log_heads h ON h.log_id = l.id AND h.partition_id = $2
 		LEFT JOIN log_totals t ON t.log_id = l.id AND t.partition_id = $2 AND t.zone = $3
 		WHERE l.id = $1`, key.args(zoneColumn(zone))...)
@@ -225,16 +161,8 @@ const frameColumns = `start_offset, next_offset, arrival, records_before, bytes_
 func (g *groupTx) insertFrames(rows [][]any) error {
 	const rowsPerStatement = 32
 	for some := range slices.Chunk(rows, rowsPerStatement) {
-		var args []any
-		values := make([]string, len(some))
-		for i, row := range some {
-			places := make([]string, len(row))
-			for j := range row {
-				places[j] = fmt.Sprint("$", len(args)+j+1)
-			}
-			args, values[i] = append(args, row...), "("+strings.Join(places, ", ")+")"
-		}
-		if err := g.exec(`INSERT INTO log_frames (log_id, partition_id, zone, `+frameColumns+`) VALUES `+strings.Join(values, ", "), args...); err != nil {
+		values, args := valuesOf(some)
+		if err := g.exec(`INSERT INTO log_frames (log_id, partition_id, zone, `+frameColumns+`) `+values, args...); err != nil {
 			return err
 		}
 	}
@@ -265,9 +193,16 @@ func (s *Store) IndexedFrameAt(ctx context.Context, key IndexKey, zone string, t
 		key.args(zoneColumn(zone), int64(t.Sub(time.Unix(0, 0))))...)
 }
 
-// TrimIndex forgets the frames that start before an offset. The totals keep their count.
+// TrimIndex forgets the frames that start before an offset. The totals keep their count, and the last one's arrival.
 func (s *Store) TrimIndex(key IndexKey, offset int64) error {
 	return s.writeGrouped(func(g *groupTx) error {
+		err := g.exec(`
+			UPDATE log_totals SET expired = gone.arrival
+			FROM (SELECT zone, MAX(arrival) AS arrival FROM log_frames`+wherePartition+`AND start_offset < $3 GROUP BY zone) AS gone`+
+			wherePartition+`AND log_totals.zone = gone.zone`, key.args(offset)...)
+		if err != nil {
+			return err
+		}
 		return g.exec(`DELETE FROM log_frames`+wherePartition+`AND start_offset < $3`, key.args(offset)...)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -78,6 +79,22 @@ func scanInt(rows *sql.Rows) (n int64, err error) {
 func scanText(rows *sql.Rows) (text string, err error) {
 	err = rows.Scan(&text)
 	return text, err
+}
+
+// valuesOf returns a VALUES list with a placeholder for each value of the rows, and those values.
+// Types, if given, are those of the columns, for where PostgreSQL cannot infer them.
+func valuesOf(rows [][]any, types ...string) (list string, args []any) {
+	tuples := make([]string, len(rows))
+	for i, row := range rows {
+		places := make([]string, len(row))
+		for j := range row {
+			if places[j] = fmt.Sprint("$", len(args)+j+1); types != nil {
+				places[j] = "CAST(" + places[j] + " AS " + types[j] + ")"
+			}
+		}
+		args, tuples[i] = append(args, row...), "("+strings.Join(places, ", ")+")"
+	}
+	return "VALUES " + strings.Join(tuples, ", "), args
 }
 
 // execOne runs a statement that must touch a row, or returns ErrNotFound.

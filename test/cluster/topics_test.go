@@ -119,6 +119,38 @@ func TestRetentionIsCountedAsLost(t *testing.T) {
 	sameRows(t, "the bucket", j.rows(t), rays(130, 140))
 }
 
+func TestAReplayMayStartAfterWhatHasExpired(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2)
+	began := time.Now()
+	s := w.start()
+	j := w.newJob(s, harness.Jobs, object{})
+	s.Push(dataset, rays(0, 1)...)
+	s.Push(dataset, rays(1, 2)...)
+	reaches(t, s, j, harness.Ledger{Read: 2, Delivered: 2})
+	w.expire(w.topic())
+	afterExpiry := time.Now()
+	replayed := func(body object) int {
+		body["dry_run"] = true
+		return harness.Result[struct{ Records int }](s, "POST", j.Path+"/replay", body).Records
+	}
+	harness.Eventually(t, "the index to be trimmed", func() bool { return replayed(object{}) == 0 })
+
+	// One partition stays quiet.
+	enable(s, j, false)
+	s.Push(dataset, rays(2, 5)...)
+	if got := replayed(object{"from": afterExpiry}); got != 3 {
+		t.Errorf("a replay would read %d records, want 3", got)
+	}
+	if reply := s.Call("POST", j.Path+"/replay", object{"from": began, "dry_run": true}); !strings.Contains(reply.Body, "no longer has all of that range") {
+		t.Errorf("a replay of expired records got %d %s", reply.Status, reply.Body)
+	}
+	gauge := func(name string) float64 { return s.Metric(fmt.Sprintf(`deliver_job_%s{job_id="%d"}`, name, j.ID)) }
+	if pending, lag := gauge("pending_records"), gauge("lag_seconds"); pending != 3 || lag <= 0 || lag > time.Since(afterExpiry).Seconds() {
+		t.Errorf("the gauges show %v records pending, for %v s", pending, lag)
+	}
+}
+
 func TestATopicGrowsAndIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 2)

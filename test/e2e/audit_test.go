@@ -59,3 +59,24 @@ func TestTheAuditTrailHasChangesAndReadsButNoSecret(t *testing.T) {
 		t.Errorf("the trail has a secret: %s", text)
 	}
 }
+
+func TestTheAuditTrailAndReceiptsExpire(t *testing.T) {
+	s := start(t)
+	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), nil))
+	s.Push("http_requests", firstRecord)
+	s.Settled(job)
+	lengths := func() [2]int {
+		return [2]int{len(auditTrail(s)), len(harness.Result[[]object](s, "GET", job.Path+"/receipts", nil))}
+	}
+	for _, step := range []struct {
+		flag string
+		left [2]int
+	}{{"--audit-retention", [2]int{0, 1}}, {"--history-retention", [2]int{0, 0}}} {
+		s.Stop()
+		s.Args = []string{step.flag, "1ns"}
+		s.Start()
+		harness.Eventually(t, step.flag, func() bool { return lengths() == step.left })
+	}
+	s.Token(object{"name": "later", "role": "read"})
+	equal(t, "the next entry's id", harness.Result[[]struct{ ID int }](s, "GET", audit, nil)[0].ID, 2)
+}

@@ -39,6 +39,13 @@ func TestProbesMetricsAndLogs(t *testing.T) {
 	}
 }
 
+func TestAFullDiskIsNotReady(t *testing.T) {
+	s := start(t, "--disk-reserve", "1EiB")
+	equal(t, "a push", s.Call("POST", "/ingest/http_requests", firstRecord).Status, 503)
+	wantError(t, s.CallAs("", "GET", "/readyz", nil), 503, "disk")
+	equal(t, "liveness", s.CallAs("", "GET", "/healthz", nil).Status, 200)
+}
+
 func TestTwoServersCannotShareAFolder(t *testing.T) {
 	s := start(t)
 	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), nil))

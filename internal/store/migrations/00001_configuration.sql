@@ -85,6 +85,7 @@ CREATE TABLE challenges (
 
 CREATE TABLE audit (
     id     BIGINT PRIMARY KEY,
+    at     BIGINT NOT NULL,
     object TEXT NOT NULL,
     entry  TEXT NOT NULL -- JSON
 );

@@ -126,6 +126,7 @@ CREATE TABLE health (
 CREATE TABLE logs (
     id           TEXT PRIMARY KEY, -- the topic's
     dataset      TEXT NOT NULL,
+    home         TEXT NOT NULL, -- the Kafka cluster's id and the installation's prefix
     topic        TEXT NOT NULL,
     records_path TEXT NOT NULL, -- fixed, since a message must always give the same records
     retired      BIGINT NOT NULL -- 1 once another has taken its place
@@ -145,6 +146,7 @@ CREATE TABLE log_totals (
     zone         TEXT NOT NULL, -- empty for the whole log
     records      BIGINT NOT NULL,
     bytes        BIGINT NOT NULL,
+    expired      BIGINT NOT NULL DEFAULT 0, -- the arrival of the newest frame that was trimmed
     PRIMARY KEY (log_id, partition_id, zone)
 );
 
