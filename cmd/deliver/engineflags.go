@@ -21,12 +21,16 @@ type engineFlags struct {
 
 func (f *engineFlags) register(flags *pflag.FlagSet) {
 	f.memory = engine.DefaultMemoryLimit
-	flags.StringVar(&f.path, "engine", "", "the flight-engine `binary` (default: beside this program, then on PATH)")
+	registerEnginePath(flags, &f.path)
 	flags.StringVar(&f.host, "engine-host", "", "have the engine-host at this `socket` start the engines")
 	flags.StringVar(&f.sha256, "engine-sha256", "", "run only an engine binary with this checksum, in `hex`")
 	flags.StringVar(&f.keyDir, "key-dir", "", "a `folder` of keys for pseudonym(), one a file (DELIVER_KEY_<NAME> comes first)")
 	flags.Var(&f.memory, "engine-memory", "memory that one engine may use")
 	flags.DurationVar(&f.timeout, "engine-timeout", engine.DefaultTimeout, "time that the engine may take over one batch")
+}
+
+func registerEnginePath(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "engine", "", "the flight-engine `binary` (default: beside this program, then on PATH)")
 }
 
 func (f *engineFlags) config() (config engine.Config, err error) {

@@ -55,12 +55,6 @@ func (f *jobFlags) register(r *remote, cmd *cobra.Command) {
 // body has the keys to send. Options are the job's present output_options, which the API replaces whole.
 func (f *jobFlags) body(r *remote, cmd *cobra.Command, options map[string]any) (map[string]any, error) {
 	body := map[string]any{}
-	// An unset shell variable must not mean a job that sends more than was meant.
-	for _, name := range []string{"destination", "transformer", "filter", "fields"} {
-		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
-			return nil, usagef("--%s is empty", name)
-		}
-	}
 	setOption := func(key string, value any) {
 		if options == nil {
 			options = map[string]any{}
@@ -112,9 +106,6 @@ func newJobCreateCommand(r *remote) *cobra.Command {
   deliver jobs create report --destination "$BUCKET" --fields RayID,ClientCountry --set output_options.output_type=csv`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flag("zone").Changed && zone == "" {
-				return usagef("--zone is empty")
-			}
 			body, err := f.body(r, cmd, nil)
 			if err != nil {
 				return err

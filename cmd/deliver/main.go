@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/deliver-logs/deliver/internal/version"
 )
 
 // Exit statuses, as the help text lists them.
@@ -42,7 +44,10 @@ func run() int {
 	// Cobra reports bad commands, flags and arguments before any hook runs.
 	parsed := false
 	root := newRootCommand()
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		parsed = true
+		return refuseEmptyFlags(cmd)
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:
@@ -68,6 +73,7 @@ func newRootCommand() *cobra.Command {
 
 Exit status: 0 done; 1 failed; 2 bad usage, SQL or specification;
 3 done, but records were held.`,
+		Version:       version.Number,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -91,6 +97,7 @@ Exit status: 0 done; 1 failed; 2 bad usage, SQL or specification;
 		newReceiptsCommand(),
 		newTokensCommand(),
 		newAuditCommand(),
+		newVersionCommand(),
 	)
 	return root
 }

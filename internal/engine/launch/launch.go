@@ -103,7 +103,7 @@ func Find(given string) (string, error) {
 	}
 	path, err := exec.LookPath(binaryName)
 	if err != nil {
-		return "", errors.New(binaryName + " is neither beside this program nor on PATH; run `make build`, or name it with --engine")
+		return "", errors.New(binaryName + " is neither beside this program nor on PATH; put the one from the same release there, or name it with --engine")
 	}
 	return path, nil
 }
