@@ -12,7 +12,11 @@ CARGO_FLAGS := --release --locked --manifest-path rust/flight-engine/Cargo.toml
 NODE_MODULES := web/node_modules/.package-lock.json
 PAGES := internal/studio/assets/main.js
 
-.PHONY: build engine demo test test-race test-integration fuzz lint generate bench clean
+PREFIX ?= /usr/local
+DIST ?= dist
+SOURCES := $(shell find cmd internal proto rust/flight-engine/src web/src -type f) go.mod rust/flight-engine/Cargo.lock
+
+.PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz lint generate bench clean
 
 build: engine $(PAGES)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -28,6 +32,23 @@ $(PAGES): $(NODE_MODULES) web/tsconfig.json $(shell find web/src)
 $(NODE_MODULES): web/package.json web/package-lock.json
 	npm --prefix web ci
 	touch $@
+
+# After `make`, this finds nothing to do, so `sudo make install` needs no compiler.
+bin/deliver: $(SOURCES)
+	$(MAKE) build
+
+install: bin/deliver
+	scripts/package install "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	scripts/package uninstall "$(DESTDIR)$(PREFIX)"
+
+dist: bin/deliver
+	scripts/package dist "$(DIST)"
+
+# Writes the data folder of this release that later ones must open.
+fixture: build
+	go test -count=1 ./test/release -run DataFolder -update
 
 demo: build
 	scripts/demo
@@ -73,7 +94,7 @@ bench: build $(VENV)/installed
 	$(VENV)/bin/python bench/run.py $(SUITES)
 
 clean:
-	rm -rf bin internal/studio/assets/*
+	rm -rf bin dist internal/studio/assets/*
 
 $(BUF):
 	GOBIN=$(TOOLS) go install github.com/bufbuild/buf/cmd/buf@v$(@F:buf-%=%)

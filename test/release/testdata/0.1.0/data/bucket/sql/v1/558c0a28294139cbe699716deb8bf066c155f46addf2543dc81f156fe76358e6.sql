@@ -1,0 +1,1 @@
+SELECT id, 2 AS version FROM app WHERE id <> 'filtered'

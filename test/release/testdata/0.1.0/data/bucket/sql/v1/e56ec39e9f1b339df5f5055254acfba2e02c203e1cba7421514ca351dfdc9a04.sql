@@ -1,0 +1,1 @@
+SELECT CAST(id AS BIGINT) AS n, 1 AS version FROM app WHERE id <> 'filtered'
