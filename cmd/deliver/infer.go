@@ -61,7 +61,7 @@ func runInfer(ctx context.Context, paths []string, config infer.Config) error {
 	go func() {
 		var err error
 		draft, err = infer.Infer(func(c *records.Chunk) error {
-			_, err := inputs.Next(c, "")
+			_, err := inputs.Next(c, records.Config{})
 			return err
 		}, config)
 		done <- err

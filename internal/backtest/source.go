@@ -17,7 +17,7 @@ import (
 func Files(inputs *files.Inputs, recordsPath string) Source {
 	var chunk records.Chunk
 	return func(context.Context, int64) (Chunk, error) {
-		if _, err := inputs.Next(&chunk, recordsPath); err != nil {
+		if _, err := inputs.Next(&chunk, records.Config{RecordsPath: recordsPath}); err != nil {
 			return Chunk{}, err
 		}
 		if chunk.Oversize {

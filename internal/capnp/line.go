@@ -13,6 +13,10 @@ import (
 // LinePrefix opens a message's line, and has the form's version. No line cut from JSON starts with white space.
 const LinePrefix = "\r\x01"
 
+// BarePrefix opens a batch of messages that stand as they came, and not as lines. It spares a
+// copy each way where a batch goes straight from its reader to its decoder, and is never stored.
+const BarePrefix = "\r\x00"
+
 const (
 	// Pointers are full of '\n', so bytes are masked, and it is this rare one that ends a run.
 	runEnd = 0xf7

@@ -44,7 +44,7 @@ func (s segment) holds(at, size int) bool { return at >= int(s.start) && at+size
 
 // A List is the items that a pointer leads to. The zero List is what a null pointer gives.
 type List struct {
-	at, Count int
+	At, Count int // At is a position in the message
 	Size      ItemSize
 	in        segment
 }
@@ -57,6 +57,7 @@ type Message struct {
 	bytes    []byte
 	segments []segment
 	data     []byte
+	dataAt   int
 	pointers List
 	// What is left of the traversal limits.
 	bytesLeft, boolsLeft int
@@ -80,8 +81,8 @@ func (m *Message) Open(message []byte) error {
 	if !ok || pointer&3 != structPointer || !in.holds(at, dataSize+wordSize*pointers) {
 		return ErrMalformed
 	}
-	m.data = message[at : at+dataSize]
-	m.pointers = List{at: at + dataSize, Count: pointers, Size: Pointers, in: in}
+	m.data, m.dataAt = message[at:at+dataSize], at
+	m.pointers = List{At: at + dataSize, Count: pointers, Size: Pointers, in: in}
 	m.bytesLeft, m.boolsLeft = len(message), MaxBools
 	return m.check(m.pointers, true)
 }
@@ -91,7 +92,7 @@ const kindAndSize, nearText = 7<<32 | 3, uint64(Bytes)<<32 | listPointer
 
 // check follows a list of pointers. The schema nests them no deeper than a list of texts in the root.
 func (m *Message) check(pointers List, isRoot bool) error {
-	for at, end := pointers.at, pointers.at+wordSize*pointers.Count; ; at += wordSize {
+	for at, end := pointers.At, pointers.At+wordSize*pointers.Count; ; at += wordSize {
 		if at = m.checkNearTexts(at, end, int(pointers.in.end)); at == end {
 			return m.spend(0)
 		}
@@ -177,13 +178,18 @@ func (m *Message) list(at int, in segment) (List, bool) {
 		return List{}, true
 	}
 	pointer, at, in, ok := m.follow(at, in)
-	list := List{at: at, Count: int(pointer >> 35), Size: ItemSize(pointer >> 32 & 7), in: in}
+	list := List{At: at, Count: int(pointer >> 35), Size: ItemSize(pointer >> 32 & 7), in: in}
 	bits := list.Size.InBits()
 	return list, ok && pointer&3 == listPointer && bits > 0 && in.holds(at, (list.Count*bits+7)/8)
 }
 
 // Fingerprint returns the root's first field.
-func (m *Message) Fingerprint() uint64 { return m.Word(0) }
+func (m *Message) Fingerprint() uint64 {
+	if len(m.data) == 0 {
+		return 0
+	}
+	return le.Uint64(m.data)
+}
 
 // Tag says which member of a field's union is set.
 func (m *Message) Tag(s Slot) int {
@@ -193,44 +199,35 @@ func (m *Message) Tag(s Slot) int {
 	return int(le.Uint16(m.data[s.Tag:]))
 }
 
-// Word returns the word at a byte of the root's data. A writer may leave out zeros at the end.
-func (m *Message) Word(offset int) uint64 {
-	if offset+wordSize > len(m.data) {
-		return 0
-	}
-	return le.Uint64(m.data[offset:])
+// Data returns the position of a byte of the root's data, unless the writer left it out, as it may do with zeros at the end.
+func (m *Message) Data(offset int) (at int, written bool) {
+	return m.dataAt + offset, offset < len(m.data)
 }
 
 // Root returns the root's pointers.
-func (m *Message) Root() List { return m.pointers }
+func (m *Message) Root() *List { return &m.pointers }
 
 // Item returns what one of a list of pointers leads to. Open has checked it.
-func (m *Message) Item(pointers List, i int) List {
+func (m *Message) Item(pointers *List, i int) List {
 	if i >= pointers.Count {
 		return List{}
 	}
-	list, _ := m.list(pointers.at+wordSize*i, pointers.in)
+	list, _ := m.list(pointers.At+wordSize*i, pointers.in)
 	return list
 }
 
-// Content returns the bytes of a list's items.
-func (m *Message) Content(l List) []byte { return m.bytes[l.at:][:(l.Count*l.Size.InBits()+7)/8] }
-
 // Text is Item for a text, which ends in a zero byte that does not count.
-func (m *Message) Text(pointers List, i int) (text []byte, isText bool) {
+func (m *Message) Text(pointers *List, i int) (at, size int, isText bool) {
 	if i >= pointers.Count {
-		return nil, true
+		return 0, 0, true
 	}
-	at := pointers.at + wordSize*i
+	at = pointers.At + wordSize*i
 	if pointer := le.Uint64(m.bytes[at:]); pointer&kindAndSize == nearText {
-		text = m.bytes[target(pointer, at):][:pointer>>35]
+		at, size = target(pointer, at), int(pointer>>35)
 	} else if list := m.Item(pointers, i); list.Size == Bytes {
-		text = m.Content(list)
+		at, size = list.At, list.Count
 	} else {
-		return nil, pointer == 0
+		return 0, 0, pointer == 0
 	}
-	if n := len(text) - 1; n >= 0 && text[n] == 0 {
-		return text[:n], true
-	}
-	return nil, false
+	return at, size - 1, size > 0 && m.bytes[at+size-1] == 0
 }

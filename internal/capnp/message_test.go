@@ -131,6 +131,26 @@ func originals(t testing.TB, lines []byte, size int) []byte {
 	return out.Bytes()
 }
 
+// heldBare reads a stream in bare chunks, and returns the lines of its records as another dataset holds them.
+func heldBare(t testing.TB, stream []byte, chunkSize int) (lines []byte) {
+	archive := transform.Archive(parse(t, "name: other\nfields: {other: int}"))
+	var chunk records.Chunk
+	for reader := records.NewReader(bytes.NewReader(stream), records.Config{ChunkSize: chunkSize, Bare: true}); reader.Next(&chunk) == nil; {
+		if chunk.Oversize {
+			lines = append(lines, chunk.Data...)
+			continue
+		}
+		err := archive.Run(t.Context(), transform.Batch{Records: chunk.Data}, func(out *transform.Output) error {
+			for _, held := range out.Held {
+				lines = append(append(lines, held.Record...), '\n')
+			}
+			return nil
+		})
+		must(lines, err)(t)
+	}
+	return lines
+}
+
 func TestAStreamSurvivesBeingLines(t *testing.T) {
 	ds := parse(t, spec)
 	small := messages(t, ds, edges)
@@ -160,6 +180,11 @@ func TestAStreamSurvivesBeingLines(t *testing.T) {
 		if got := run(t, transform.Archive(ds), lines); got.Counts.Passed != c.passed || got.Counts.Held != c.held || strings.Join(got.Held, "") != c.reason {
 			t.Errorf("%s: got %+v and %q", name, got.Counts, got.Held)
 		}
+		for _, size := range []int{1, 300, 1 << 20} {
+			if !bytes.Equal(heldBare(t, c.stream, size), lines) {
+				t.Errorf("%s: in bare chunks of %d, the records differ", name, size)
+			}
+		}
 	}
 	for _, junk := range []string{"a line of text\n", string(make([]byte, 64))} {
 		lines, err := readLines(bytes.NewReader(append(slices.Clip(small), junk...)), records.Config{})
@@ -188,6 +213,8 @@ func FuzzMessages(f *testing.F) {
 			lines = nil
 		} else if err == nil && !bytes.Equal(originals(t, lines, 7), data) {
 			t.Fatal("the lines do not give the stream back")
+		} else if !bytes.Equal(heldBare(t, data, 100), lines) {
+			t.Fatal("in bare chunks, the records differ")
 		}
 		// The data also stands for a line's own bytes, as a damaged one might have them.
 		lines = slices.Concat(lines, line, []byte(capnp.LinePrefix), bytes.ReplaceAll(data, []byte("\n"), nil), []byte("\n"))

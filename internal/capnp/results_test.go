@@ -39,6 +39,7 @@ func TestQueriesGiveWhatTheyGiveForJSON(t *testing.T) {
 		transformer := compile(t, supervisor, spec, sql)
 		sameResults(t, transformer, json, lines)
 		sameResults(t, transformer, json, mixed)
+		sameResults(t, transformer, json, append([]byte(capnp.BarePrefix), messages(t, ds, json)...))
 	}
 	whole := run(t, compile(t, supervisor, spec, queries[0]), []byte(json))
 	if got := run(t, transform.Archive(ds), lines); !reflect.DeepEqual(got, whole) {

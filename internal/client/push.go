@@ -69,7 +69,7 @@ func nextRequest(inputs *files.Inputs) (lines []encode.Block, origin string, err
 	originals := capnp.Originals{W: &messages}
 	for more := true; more; {
 		// The server takes a dataset's records out of their wrapper, if it has one.
-		name, err := inputs.Next(&chunk, "")
+		name, err := inputs.Next(&chunk, records.Config{})
 		if errors.Is(err, io.EOF) {
 			return appendBlock(lines, strays), origin, err
 		} else if err != nil {

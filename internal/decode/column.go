@@ -58,68 +58,28 @@ func (c *column) replaced() int {
 	return c.repaired
 }
 
-// fill converts a whole column. After a call to reject its buffers are of no use.
-func (c *column) fill(field dataset.Field, s *scanner, in cells, reject func(row int, problem mismatch)) {
-	c.reset(field)
-	c.unseen = true
-	for i := in.first; i < len(in.spans) && c.unseen; i += in.stride {
-		c.unseen = in.spans[i].kind() == absent
-	}
+// fill converts the cells that are new since the last call. After a call to reject its buffers are of no use.
+func (c *column) fill(s *scanner, in cells, reject func(row int, field dataset.Field, problem mismatch)) {
 	if c.unseen {
-		c.length = len(in.spans) / in.stride
-		return
+		for i := in.first + c.length*in.stride; i < len(in.spans) && c.unseen; i += in.stride {
+			c.unseen = in.spans[i].kind() == absent
+			c.length++
+		}
+		if c.unseen {
+			return
+		}
+		c.length = 0
 	}
-	for i := in.first; i < len(in.spans); i += in.stride {
+	for i := in.first + c.length*in.stride; i < len(in.spans); i += in.stride {
 		if i = c.appendUsual(s, in, i); i >= len(in.spans) {
 			break
 		}
+		row := c.length
 		if problem := c.append(s, in.spans[i]); problem != "" {
-			reject(i/in.stride, problem)
+			reject(row, c.field, problem)
 		}
+		c.length = row + 1
 	}
-}
-
-// appendUsual appends cells from i on while they need no conversion, and returns where it stopped.
-func (c *column) appendUsual(s *scanner, in cells, i int) int {
-	first := i
-	switch c.field.Type {
-	case dataset.String:
-		text, offsets := c.text, c.offsets
-		for ; i < len(in.spans) && in.spans[i].kind() == plainString; i += in.stride {
-			text = jsontext.AppendShort(text, s.body(in.spans[i]))
-			offsets = append(offsets, int32(len(text)))
-		}
-		c.text, c.offsets = text, offsets
-	case dataset.Int:
-		words := c.words
-		for ; i < len(in.spans) && in.spans[i].kind() == integer; i += in.stride {
-			n, ok := parseDigits(s.bytes(in.spans[i]))
-			if !ok {
-				break
-			}
-			words = append(words, n)
-		}
-		c.words = words
-	case dataset.Timestamp:
-		// Neighbouring records often share their time.
-		var text []byte
-		var instant int64
-		var ok bool
-		for ; i < len(in.spans) && in.spans[i].kind() == plainString; i += in.stride {
-			if next := s.body(in.spans[i]); text == nil || !bytes.Equal(next, text) {
-				if instant, ok = ParseTime(next); !ok {
-					break
-				}
-				text = next
-			}
-			c.words = append(c.words, instant)
-		}
-	}
-	if i < len(in.spans) && in.spans[i].kind() >= wireText {
-		i = c.appendUsualWire(s, in, i)
-	}
-	c.length += (i - first) / in.stride
-	return i
 }
 
 // append converts one value by the rules for records.

@@ -1,16 +1,13 @@
 // Package decode turns lines, each JSON or a Cap'n Proto message, into Arrow columns.
 //
-// It works in two passes. The first validates every line whole and notes where
-// the wanted values lie; the second converts them, a column at a time.
+// It works in two passes, over as much at a time as stays in cache. The first validates every
+// record whole and notes where the wanted values lie; the second converts them, a column at a time.
 package decode
 
 import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strconv"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deliver-logs/deliver/internal/capnp"
 	"github.com/deliver-logs/deliver/internal/dataset"
@@ -32,133 +29,90 @@ const (
 	maxCells   = 1 << 18
 )
 
-// A Rejected record has no row.
-type Rejected struct {
-	Record int    // its index among the batch's records
-	Field  string // empty if the record as a whole is at fault
-	Reason string // never holds a value
-}
-
-// A Batch is a run of records, decoded. It is valid until its decoder's next call.
-type Batch struct {
-	Records  int        // lines read
-	Sources  []int32    // for each row, the index of its record
-	Rejected []Rejected // in order
-
-	UndeclaredKeys int
-	InvalidUTF8    int // replacements made in the values that were decoded
-
-	d *Decoder
-}
-
-// Record returns a record's line, without the '\n'.
-func (b *Batch) Record(i int) []byte {
-	return b.d.scanner.text[b.d.lineStarts[i] : b.d.lineStarts[i+1]-1]
-}
-
-// Column returns the values of one of the layout's columns.
-func (b *Batch) Column(column int) arrow.Array { return b.d.columns[column].array() }
-
-// Has reports whether the row's record had the column's key, even if as null.
-func (b *Batch) Has(row, column int) bool {
-	return b.d.spans[row*len(b.d.keys.layout.fields)+column].kind() != absent
-}
-
-// Time reads a column's value in the row's record as a timestamp, whether or not the column is decoded.
-func (b *Batch) Time(row, column int) (unixNanos int64, ok bool) {
-	s, layout := &b.d.scanner, b.d.keys.layout
-	switch value := b.d.spans[row*len(layout.fields)+column]; {
-	case value.kind() < wireText:
-		return ParseTime(bytes.Trim(s.bytes(value), `"`))
-	case value.kind() != wireWords:
-		return 0, false
-	case layout.fields[column].Type == dataset.Timestamp:
-		return s.word(value), true
-	default:
-		return ParseTime(strconv.AppendInt(nil, s.word(value), 10))
-	}
-}
-
-// Unseen reports whether no row's record had the column's key.
-func (b *Batch) Unseen(column int) bool { return b.d.columns[column].unseen }
-
-// Undeclared returns the row's undeclared members as JSON, each after a comma.
-// The layout must carry them.
-func (b *Batch) Undeclared(row int) []byte {
-	return b.d.undeclared[b.d.undeclaredStarts[row]:b.d.undeclaredStarts[row+1]]
-}
+// Both passes go over about this many bytes before they go on.
+const window = 32 << 10
 
 // A Decoder owns the memory that decoding needs, and reuses it across batches
 // and layouts. The zero value is ready. It is not safe for concurrent use.
 type Decoder struct {
+	input    []byte
+	bare     bool // input is messages as they came, and not lines
+	position int
+
 	scanner      scanner
 	message      capnp.Message
-	unwrapped    []byte // that message's bytes
+	unwrapped    []byte // the messages of the batch's lines
 	keys         keyCache
-	position     int
 	recordSerial int
 
 	batch      Batch
-	lineStarts []int32
-	spans      []span // a row of the layout's columns for each row
+	starts     []int32 // of its records
+	spans      []span  // a row of the layout's columns for each row
 	columns    []*column
+	mismatched map[int]Rejected // by row
 
 	members          []member // of the record being scanned
 	undeclared       []byte
 	undeclaredStarts []int32
 }
 
-// Reset starts on lines, each a record that ends in '\n'.
-func (d *Decoder) Reset(layout *Layout, lines []byte) {
+// Reset starts on the Data of a records.Chunk.
+func (d *Decoder) Reset(layout *Layout, data []byte) {
 	if d.keys.layout != layout {
 		d.keys.reset(layout)
 	}
-	d.scanner.load(lines)
-	if d.position = 0; len(lines) == 0 {
-		d.position = len(d.scanner.text)
+	d.position = 0
+	if d.input, d.bare = bytes.CutPrefix(data, []byte(capnp.BarePrefix)); !d.bare && len(data) > 0 {
+		d.scanner.load(data)
+		d.input = d.scanner.text
+	} else if d.bare {
+		d.input = slices.Grow(d.input, jsontext.Padding)
 	}
 }
 
 // Next decodes the next records, or returns nil when none is left.
 func (d *Decoder) Next() *Batch {
-	if d.position == len(d.scanner.text) {
-		d.scanner.text = nil // the caller's memory
+	if d.position == len(d.input) {
+		d.input, d.scanner.text, d.scanner.messages, d.message, d.position = nil, nil, nil, capnp.Message{}, 0 // the caller's memory
 		return nil
 	}
-	d.batch = Batch{d: d, Sources: d.batch.Sources[:0], Rejected: d.batch.Rejected[:0]}
-	d.scanRecords()
-	scanned := len(d.batch.Rejected)
-	d.convert()
-	if mismatched := d.batch.Rejected[scanned:]; len(mismatched) > 0 {
-		// Mismatches are rare, so the columns are built again rather than repaired.
-		d.dropRows(mismatched)
+	d.startBatch()
+	b, width := &d.batch, len(d.keys.layout.fields)
+	for limit := max(1, min(maxRecords, maxCells/(width+1))); d.position < len(d.input) && b.Records < limit; {
+		d.scanWindow(limit)
 		d.convert()
-		slices.SortFunc(d.batch.Rejected, func(a, b Rejected) int { return a.Record - b.Record })
 	}
-	for _, c := range d.columns[:len(d.keys.layout.fields)] {
-		d.batch.InvalidUTF8 += c.replaced()
+	d.starts = append(d.starts, int32(d.position))
+	if len(d.mismatched) > 0 {
+		// Mismatches are rare, so the columns are built again rather than repaired.
+		d.dropMismatched()
+		d.resetColumns()
+		d.convert()
 	}
-	return &d.batch
+	for _, c := range d.columns[:width] {
+		b.InvalidUTF8 += c.replaced()
+	}
+	return b
 }
 
-func (d *Decoder) scanRecords() {
-	b, text, layout := &d.batch, d.scanner.text, d.keys.layout
-	width := len(layout.fields)
-	d.spans, d.lineStarts = d.spans[:0], d.lineStarts[:0]
+func (d *Decoder) startBatch() {
+	d.batch = Batch{d: d, Sources: d.batch.Sources[:0], Rejected: d.batch.Rejected[:0]}
+	d.spans, d.starts, d.mismatched = d.spans[:0], d.starts[:0], nil
 	d.undeclared, d.undeclaredStarts = d.undeclared[:0], append(d.undeclaredStarts[:0], 0)
-	d.scanner.values, d.scanner.texts = d.scanner.values[:0], d.scanner.texts[:0]
+	d.unwrapped, d.scanner.texts = d.unwrapped[:0], d.scanner.texts[:0]
+	d.resetColumns()
+}
 
-	for limit := max(1, min(maxRecords, maxCells/(width+1))); d.position < len(text) && b.Records < limit; b.Records++ {
-		if d.keys.full() {
-			d.keys.reset(layout)
-		}
+// scanWindow adds records to the batch, up to a limit on their number.
+func (d *Decoder) scanWindow(limit int) {
+	b, layout := &d.batch, d.keys.layout
+	for stop := min(d.position+window, len(d.input)); d.position < stop && b.Records < limit; b.Records++ {
 		start, used := d.position, len(d.spans)
-		d.lineStarts = append(d.lineStarts, int32(start))
-		d.spans = append(d.spans, make([]span, width)...)
-		d.members = d.members[:0]
+		d.starts = append(d.starts, int32(start))
+		d.spans = append(d.spans, make([]span, len(layout.fields))...)
 
-		end, undeclared, reason := d.scanLine(start, d.spans[used:])
-		if d.position = end + 1; reason != "" {
+		undeclared, reason := d.scanNext(d.spans[used:])
+		if reason != "" {
 			b.Rejected = append(b.Rejected, Rejected{Record: b.Records, Reason: reason})
 			d.spans = d.spans[:used]
 			continue
@@ -169,23 +123,29 @@ func (d *Decoder) scanRecords() {
 			d.keepMembers(start, undeclared)
 		}
 	}
-	d.lineStarts = append(d.lineStarts, int32(d.position))
 }
 
-// scanLine returns where the line's '\n' is, and why its record is rejected, if it is.
-func (d *Decoder) scanLine(start int, row []span) (end, undeclared int, reason string) {
-	rest := d.scanner.text[start:]
-	if capnp.IsLine(rest) {
-		size := bytes.IndexByte(rest, '\n')
-		return start + size, 0, d.scanMessage(rest[:size], row)
+// scanNext passes one record, and says why it is rejected, if it is.
+func (d *Decoder) scanNext(row []span) (undeclared int, reason string) {
+	start, rest := d.position, d.input[d.position:]
+	d.members = d.members[:0]
+	if d.bare || capnp.IsLine(rest) {
+		return 0, d.scanMessage(row)
 	}
-	d.scanner.mark()
-	end, declared, undeclared := d.scanRecord(start, row)
-	if end < 0 || declared == 0 || end-start > records.MaxSize {
-		size := bytes.IndexByte(rest, '\n')
-		return start + size, 0, rejection(end, size)
+	if start >= d.scanner.marked {
+		d.scanner.mark(start, window)
 	}
-	return end, undeclared, ""
+	if d.keys.full() {
+		d.keys.reset(d.keys.layout)
+	}
+	end, keys := d.scanRecord(start, row)
+	if end < 0 || keys.declared() == 0 || end-start > records.MaxSize {
+		size := bytes.IndexByte(rest, '\n')
+		d.position += size + 1
+		return 0, rejection(end, size)
+	}
+	d.position = end + 1
+	return keys.undeclared(), ""
 }
 
 func rejection(end, size int) string {
@@ -215,45 +175,44 @@ func (d *Decoder) keepMembers(start, count int) {
 	d.undeclaredStarts = append(d.undeclaredStarts, int32(len(d.undeclared)))
 }
 
-// convert builds every column from the spans, and rejects the records that do not fit.
-func (d *Decoder) convert() {
-	fields := d.keys.layout.fields
-	for len(d.columns) < len(fields) {
-		d.columns = append(d.columns, new(column))
-	}
-	var rejected map[int]bool
-	for i, field := range fields {
-		if !d.keys.layout.decoded[i] {
-			d.columns[i].reset(field)
-			continue
+func (d *Decoder) resetColumns() {
+	for i, field := range d.keys.layout.fields {
+		if i == len(d.columns) {
+			d.columns = append(d.columns, new(column))
 		}
-		cells := cells{spans: d.spans, first: i, stride: len(fields)}
-		d.columns[i].fill(field, &d.scanner, cells, func(row int, problem mismatch) {
-			if rejected[row] {
-				return
-			}
-			if rejected == nil {
-				rejected = map[int]bool{}
-			}
-			rejected[row] = true
-			reason := fmt.Sprintf("%s for type %s", problem, field.Type)
-			d.batch.Rejected = append(d.batch.Rejected, Rejected{int(d.batch.Sources[row]), field.Name, reason})
-		})
+		d.columns[i].reset(field)
+		d.columns[i].unseen = d.keys.layout.decoded[i]
 	}
 }
 
-// dropRows removes the rows of rejected records from all that the first pass made.
-func (d *Decoder) dropRows(rejected []Rejected) {
-	b, layout := &d.batch, d.keys.layout
-	dropped := make([]bool, b.Records)
-	for _, r := range rejected {
-		dropped[r.Record] = true
+// convert adds to every column the rows that it lacks, and notes those that do not fit.
+func (d *Decoder) convert() {
+	layout := d.keys.layout
+	for i, c := range d.columns[:len(layout.fields)] {
+		if layout.decoded[i] {
+			c.fill(&d.scanner, cells{spans: d.spans, first: i, stride: len(layout.fields)}, d.mismatch)
+		}
 	}
+}
+
+func (d *Decoder) mismatch(row int, field dataset.Field, problem mismatch) {
+	if d.mismatched == nil {
+		d.mismatched = map[int]Rejected{}
+	}
+	if _, noted := d.mismatched[row]; !noted {
+		d.mismatched[row] = Rejected{int(d.batch.Sources[row]), field.Name, fmt.Sprintf("%s for type %s", problem, field.Type)}
+	}
+}
+
+// dropMismatched rejects those rows' records, and removes them from all that the first pass made.
+func (d *Decoder) dropMismatched() {
+	b, layout := &d.batch, d.keys.layout
 	width, kept := len(layout.fields), 0
 	var undeclared []byte
 	starts := []int32{0}
 	for row, record := range b.Sources {
-		if dropped[record] {
+		if rejected, dropped := d.mismatched[row]; dropped {
+			b.Rejected = append(b.Rejected, rejected)
 			continue
 		}
 		if layout.carriesUndeclared {
@@ -266,4 +225,5 @@ func (d *Decoder) dropRows(rejected []Rejected) {
 	}
 	b.Sources, d.spans = b.Sources[:kept], d.spans[:kept*width]
 	d.undeclared, d.undeclaredStarts = undeclared, starts
+	slices.SortFunc(b.Rejected, func(a, b Rejected) int { return a.Record - b.Record })
 }

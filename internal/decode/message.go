@@ -20,13 +20,32 @@ const (
 	nestedDeep  mismatch = "JSON nested deeper than 256"
 )
 
-// scanMessage is scanRecord for a Cap'n Proto message's line. It returns why the record is rejected, if it is.
-func (d *Decoder) scanMessage(line []byte, row []span) (reason string) {
+// nextMessage passes a message or its line, and returns where the message lies among the scanner's.
+func (d *Decoder) nextMessage() (start, end int) {
+	rest := d.input[d.position:]
+	if d.bare {
+		// The last message may be cut short.
+		size, err := capnp.Size(rest)
+		if err != nil || size > int64(len(rest)) {
+			size = int64(len(rest))
+		}
+		start, d.position, d.scanner.messages = d.position, d.position+int(size), d.input
+		return start, d.position
+	}
+	start, size := len(d.unwrapped), bytes.IndexByte(rest, '\n')
+	d.unwrapped = slices.Grow(capnp.AppendMessage(d.unwrapped, rest[:size]), jsontext.Padding)
+	d.position, d.scanner.messages = d.position+size+1, d.unwrapped
+	return start, len(d.unwrapped)
+}
+
+// scanMessage is scanRecord for a Cap'n Proto message. It returns why the record is rejected, if it is.
+func (d *Decoder) scanMessage(row []span) (reason string) {
 	m, layout := &d.message, d.keys.layout
-	if d.unwrapped = capnp.AppendMessage(d.unwrapped[:0], line); len(d.unwrapped) > records.MaxSize {
+	start, end := d.nextMessage()
+	if end-start > records.MaxSize {
 		return ReasonTooLarge
 	}
-	if err := m.Open(d.unwrapped); err != nil {
+	if err := m.Open(d.scanner.messages[start:end]); err != nil {
 		return err.Error()
 	}
 	wire := layout.wire()
@@ -34,68 +53,80 @@ func (d *Decoder) scanMessage(line []byte, row []span) (reason string) {
 	if len(known) == 0 {
 		return reasonOtherSchema
 	}
-	if !slices.ContainsFunc(known, func(slot capnp.Slot) bool { return m.Tag(slot) != capnp.Absent }) {
-		return reasonNoDeclared
-	}
+	anySet := false
 	for column, field := range layout.indexes {
 		if field >= len(known) {
 			continue
 		}
 		switch slot := known[field]; m.Tag(slot) {
 		case capnp.Absent:
+			continue
 		case capnp.Value:
-			row[column] = d.take(layout.fields[column].Type, slot.Value)
+			row[column] = d.locate(layout.fields[column].Type, slot.Value, start)
 		case capnp.Null:
 			row[column] = newSpan(0, 0, null)
 		default:
 			row[column] = newSpan(0, 0, wireWrong)
 		}
+		anySet = true
+	}
+	if !anySet && !slices.ContainsFunc(known, func(slot capnp.Slot) bool { return m.Tag(slot) != capnp.Absent }) {
+		return reasonNoDeclared
 	}
 	return ""
 }
 
-// take copies a value out of the open message, while that is in the nearest cache.
-func (d *Decoder) take(t dataset.Type, place int) span {
+// locate finds a value of the open message, which starts at base.
+func (d *Decoder) locate(t dataset.Type, place, base int) span {
 	s, m := &d.scanner, &d.message
-	start := len(s.values)
 	switch t {
 	case dataset.String, dataset.Object:
-		return s.takeText(m.Text(m.Root(), place))
+		return d.locateText(m.Root(), place, base)
 	case dataset.Int, dataset.Float, dataset.Timestamp:
-		s.values = binary.LittleEndian.AppendUint64(s.values, m.Word(place))
-		return counted(start, 1, wireWords)
+		if at, written := m.Data(place); written {
+			return counted(base+at, 1, wireWords)
+		}
+		return counted(0, 0, wireWords)
 	case dataset.Bool:
-		s.values = append(s.values, byte(m.Word(place/64*8)>>(place%64)))
-		return counted(8*start, 1, wireBits)
+		if at, written := m.Data(place / 8); written {
+			return counted(base+at, place%8, wireBits)
+		}
+		return counted(0, 8, wireBits) // no byte has such a bit set
 	}
 	switch list := m.Item(m.Root(), place); {
 	case (t == dataset.IntArray || t == dataset.FloatArray) && list.Is(capnp.Words):
-		s.values = append(s.values, m.Content(list)...)
-		return counted(start, list.Count, wireWords)
+		return counted(base+list.At, list.Count, wireWords)
 	case t == dataset.BoolArray && list.Is(capnp.Bits):
-		s.values = append(s.values, m.Content(list)...)
-		return counted(8*start, list.Count, wireBits)
+		return counted(base+list.At, list.Count, wireBits)
 	case (t == dataset.StringArray || t == dataset.ObjectArray) && list.Is(capnp.Pointers):
 		for i := range list.Count {
-			s.texts = append(s.texts, s.takeText(m.Text(list, i)))
+			s.texts = append(s.texts, d.locateText(&list, i, base))
 		}
 		return counted(len(s.texts)-list.Count, list.Count, wireTexts)
 	}
 	return newSpan(0, 0, wireWrong)
 }
 
-func (s *scanner) takeText(text []byte, isText bool) span {
-	if !isText {
+func (d *Decoder) locateText(pointers *capnp.List, i, base int) span {
+	switch at, size, isText := d.message.Text(pointers, i); {
+	case !isText:
 		return newSpan(0, 0, wireWrong)
+	case jsontext.IsASCII(d.scanner.messages[base+at:][:size]):
+		return counted(base+at, size, wireASCII)
+	default:
+		return counted(base+at, size, wireText)
 	}
-	s.values = jsontext.AppendShort(s.values, text)
-	return counted(len(s.values)-len(text), len(text), wireText)
 }
 
 func counted(start, count int, k kind) span { return newSpan(start, start+count, k) }
 
 // word returns the first of a span of wireWords.
-func (s *scanner) word(v span) int64 { return int64(binary.LittleEndian.Uint64(s.values[v.start:])) }
+func (s *scanner) word(v span) int64 {
+	if v.size() == 0 {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint64(s.messages[v.start:]))
+}
 
 // item returns one of a list's items.
 func (s *scanner) item(list span, i int) span {
@@ -105,30 +136,8 @@ func (s *scanner) item(list span, i int) span {
 	case wireWords:
 		return counted(start+8*i, 1, wireWords)
 	default:
-		return counted(start+i, 1, wireBits)
+		return counted(start+i/8, i%8, wireBits)
 	}
-}
-
-// appendUsualWire is appendUsual for messages' values.
-func (c *column) appendUsualWire(s *scanner, in cells, i int) int {
-	switch c.field.Type {
-	case dataset.String:
-		text, offsets := c.text, c.offsets
-		for ; i < len(in.spans) && in.spans[i].kind() == wireText; i += in.stride {
-			value := s.values[in.spans[i].start:in.spans[i].end()]
-			if !utf8.Valid(value) {
-				break
-			}
-			text = jsontext.AppendShort(text, value)
-			offsets = append(offsets, int32(len(text)))
-		}
-		c.text, c.offsets = text, offsets
-	case dataset.Int, dataset.Timestamp:
-		for ; i < len(in.spans) && in.spans[i].kind() == wireWords; i += in.stride {
-			c.words = append(c.words, s.word(in.spans[i]))
-		}
-	}
-	return i
 }
 
 // appendWire is append for a message's value.
@@ -138,21 +147,21 @@ func (c *column) appendWire(s *scanner, v span) (problem mismatch) {
 	case k == wireWrong:
 		return wrongType
 	case c.items != nil:
-		for i := 0; i < v.end()-start && problem == ""; i++ {
+		for i := 0; i < v.size() && problem == ""; i++ {
 			problem = c.items.appendWire(s, s.item(v, i))
 		}
 		c.offsets = append(c.offsets, int32(c.items.length))
 	case c.field.Type == dataset.Object:
-		return c.appendObject(s.values[start:v.end()])
-	case k == wireText:
-		if text := s.values[start:v.end()]; utf8.Valid(text) {
+		return c.appendObject(s.messages[start:v.end()])
+	case k == wireText, k == wireASCII:
+		if text := s.messages[start:v.end()]; utf8.Valid(text) {
 			c.text = append(c.text, text...)
 		} else {
 			c.appendRepaired(text)
 		}
 		c.offsets = append(c.offsets, int32(len(c.text)))
 	case k == wireBits:
-		c.words = append(c.words, int64(s.values[start/8]>>(start%8)&1))
+		c.words = append(c.words, int64(s.messages[start]>>v.size()&1))
 	default:
 		word := s.word(v)
 		// JSON has no way to write these, so no query's result may depend on one.

@@ -39,20 +39,6 @@ func convertWord(t dataset.Type, text []byte) (int64, mismatch) {
 	return 0, wrongType
 }
 
-// parseDigits reads a run of digits too short to overflow.
-func parseDigits(text []byte) (n int64, ok bool) {
-	if len(text) > 18 {
-		return 0, false
-	}
-	for _, c := range text {
-		if !isDigit(c) {
-			return 0, false
-		}
-		n = n*10 + int64(c-'0')
-	}
-	return n, true
-}
-
 // A decimal is a number in JSON's grammar, taken apart so that no digit is lost.
 type decimal struct {
 	negative        bool

@@ -1,5 +1,7 @@
 package decode
 
+import "unsafe"
+
 // A member is an undeclared key of a record, and its value.
 type member struct {
 	key   *undeclaredKey // nil once a later duplicate has replaced it
@@ -7,18 +9,26 @@ type member struct {
 }
 
 // scanRecord validates the line at i and notes where the values of the layout's
-// fields lie. It returns the position of the line's '\n', and how many of its
-// keys were declared and undeclared.
-func (d *Decoder) scanRecord(i int, row []span) (end, declared, undeclared int) {
+// fields lie. It returns the position of the line's '\n', and the tally of its keys.
+func (d *Decoder) scanRecord(i int, row []span) (end int, keys tally) {
 	s := &d.scanner
 	text, marks := s.pointers()
 	d.recordSerial++
-	for previous := &d.keys.start; ; {
+	// Skimming pays while predictions hold.
+	for previous, predictable := &d.keys.start, true; ; {
+		if predictable && canSkim && previous.next.skim != skimNever {
+			var skimmed tally
+			previous, i, skimmed = skim(text, marks, unsafe.SliceData(row), previous, i)
+			keys += skimmed
+		}
+		if uint16(wordAt(text, i)) == '}'|'\n'<<8 && keys > 0 {
+			return i + 1, keys
+		}
 		l := previous.next
-		if l.matches(text, i) && l.tailMatches(s.text, i) {
+		if predictable = l.matches(text, i) && l.tailMatches(s.text, i); predictable {
 			i += l.size
 		} else if l, i = d.unexpected(previous, i); l == nil {
-			return i, declared, undeclared
+			return i, keys
 		}
 		previous = l
 
@@ -27,8 +37,6 @@ func (d *Decoder) scanRecord(i int, row []span) (end, declared, undeclared int) 
 		word := wordAt(text, i)
 		if byte(word) == '"' {
 			if i = nextMark(marks, i+1); byteAt(text, i) == '"' {
-				i++
-			} else if i = nextMark(marks, i); byteAt(text, i) == '"' {
 				i++
 			} else {
 				i, k = s.stringRest(i)
@@ -40,37 +48,38 @@ func (d *Decoder) scanRecord(i int, row []span) (end, declared, undeclared int) 
 			i, k = s.value(start, 1)
 		}
 		if i < 0 {
-			return i, 0, 0
+			return i, 0
 		}
 
-		switch {
-		case l.slot >= 0:
+		if keys += l.tally; l.slot >= 0 {
 			row[l.slot] = newSpan(start, i, k)
-			declared++
-		case l.slot == unreadSlot:
-			declared++
-		default:
-			undeclared++
-			if l.undeclared != nil {
-				d.carry(l.undeclared, newSpan(start, i, k))
-			}
+		} else if l.undeclared != nil {
+			d.carry(l.undeclared, newSpan(start, i, k))
 		}
 	}
 }
 
 // unexpected reads what follows a value when it is not the predicted lead. It
 // returns a lead and its value's position, or nil and the end of the line.
-func (d *Decoder) unexpected(previous *lead, from int) (*lead, int) {
+func (d *Decoder) unexpected(previous *lead, from int) (l *lead, value int) {
+	s := &d.scanner
+	text, marks := s.pointers()
+	// Most leads are a separator, perhaps a space, a plain key and a colon.
+	recent := &d.keys.recent[sketch(text, from, nextMark(marks, from+len(`, "`)))]
+	if l = *recent; l == nil || !l.matches(text, from) || !l.tailMatches(s.text, from) || l.opens != (previous == &d.keys.start) {
+		if l, value = d.parseLead(previous, from); l == nil || d.keys.full() {
+			return l, value
+		}
+		*recent = l
+	}
+	previous.followedBy(l, d.recordSerial)
+	return l, from + l.size
+}
+
+// parseLead is unexpected for a lead that has not been met lately.
+func (d *Decoder) parseLead(previous *lead, from int) (_ *lead, value int) {
 	s := &d.scanner
 	text, _ := s.pointers()
-	if uint16(wordAt(text, from)) == '}'|'\n'<<8 && previous != &d.keys.start {
-		return nil, from + 1
-	}
-	if l := previous.other; l.matches(text, from) && l.tailMatches(s.text, from) {
-		previous.next, previous.other = l, previous.next
-		return l, from + l.size
-	}
-
 	i := skipSpace(text, from)
 	separator := byte(',')
 	if previous == &d.keys.start {
@@ -98,12 +107,8 @@ func (d *Decoder) unexpected(previous *lead, from int) (*lead, int) {
 	if byteAt(text, colon) != ':' {
 		return nil, malformed
 	}
-	value := skipSpace(text, colon+1)
-	l := d.keys.find(s.text[from:value], s.text[i+1:keyEnd-1])
-	if !d.keys.full() {
-		previous.next, previous.other = l, previous.next
-	}
-	return l, value
+	value = skipSpace(text, colon+1)
+	return d.keys.find(s.text[from:value], s.text[i+1:keyEnd-1]), value
 }
 
 func (d *Decoder) carry(key *undeclaredKey, value span) {

@@ -1,7 +1,9 @@
 package decode
 
 import (
+	"bytes"
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/deliver-logs/deliver/internal/jsontext"
@@ -24,9 +26,10 @@ const (
 	otherContainer // one with whitespace or non-ASCII bytes
 
 	// The values of Cap'n Proto messages. Such a span's size counts its items.
-	wireText  // starts at a byte of the scanner's values
-	wireWords // starts likewise; one, unless the field is an array
-	wireBits  // starts at a bit of them
+	wireText  // starts at a byte of the scanner's messages
+	wireASCII // a wireText that needs no repair
+	wireWords // starts likewise; unless the field is an array one, or none for a zero
+	wireBits  // starts likewise; unless the field is an array, its size says which bit
 	wireTexts // starts at an index of the scanner's texts
 	wireWrong // not what the schema says
 )
@@ -42,7 +45,15 @@ func newSpan(start, end int, k kind) span {
 }
 
 func (s span) kind() kind { return kind(s.sizeKind & 15) }
+func (s span) size() int  { return int(s.sizeKind >> 4) }
 func (s span) end() int   { return int(s.start + s.sizeKind>>4) }
+
+// The literals, as wordAt loads them.
+const (
+	trueWord  = 't' | 'r'<<8 | 'u'<<16 | 'e'<<24
+	nullWord  = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
+	falseWord = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
+)
 
 // Scanning functions return the position after what they read, or one of these.
 const (
@@ -54,17 +65,18 @@ const (
 // checks, which is safe because the text ends in '\n', no token can contain
 // that byte, and no read goes more than jsontext.Padding past a token's start.
 type scanner struct {
-	text  []byte
-	marks []byte
-	copy  []byte // holds text that came without the final '\n' or the padding
+	text   []byte
+	marks  []byte
+	marked int    // the text's lines are marked up to here
+	copy   []byte // holds text that came without the final '\n' or the padding
 
-	values []byte // those wanted from the batch's messages
-	texts  []span // the items of their lists of texts
+	messages []byte // the batch's, one after another
+	texts    []span // the items of their lists of texts
 }
 
 func (s *scanner) reset(text []byte) {
 	s.load(text)
-	s.mark()
+	s.mark(0, len(s.text))
 }
 
 func (s *scanner) load(text []byte) {
@@ -73,18 +85,20 @@ func (s *scanner) load(text []byte) {
 		if n == 0 || text[n-1] != '\n' {
 			s.copy = append(s.copy, '\n')
 		}
-		n = len(s.copy)
-		s.copy = append(s.copy, make([]byte, jsontext.Padding)...)
-		text = s.copy[:n]
+		s.copy = slices.Grow(s.copy, jsontext.Padding)
+		text = s.copy
 	}
-	s.text, s.marks = text, s.marks[:0]
+	s.text, s.marked = text, 0
+	size := (len(text) + 2*jsontext.Padding) / 8
+	s.marks = slices.Grow(s.marks[:0], size)[:size]
 }
 
-// mark must come between load and any scanning.
-func (s *scanner) mark() {
-	if len(s.marks) == 0 {
-		s.marks = jsontext.Mark(s.marks, s.text)
-	}
+// mark must come before any scanning of the lines from a position on. It takes those that begin within size bytes.
+func (s *scanner) mark(from, size int) {
+	last := min(from+size, len(s.text)) - 1
+	s.marked = last + bytes.IndexByte(s.text[last:], '\n') + 1
+	from &^= jsontext.Block - 1
+	jsontext.MarkBlocks(s.marks[from/8:], s.text[from:s.marked+jsontext.Block-1])
 }
 
 func (s *scanner) bytes(v span) []byte { return s.text[v.start:v.end()] }
@@ -125,11 +139,6 @@ func skipSpace(text unsafe.Pointer, i int) int {
 
 // value scans the value that starts at i, inside depth containers.
 func (s *scanner) value(i, depth int) (end int, k kind) {
-	const (
-		trueWord  = 't' | 'r'<<8 | 'u'<<16 | 'e'<<24
-		nullWord  = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
-		falseWord = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
-	)
 	text, _ := s.pointers()
 	word := wordAt(text, i)
 	switch c := byte(word); {

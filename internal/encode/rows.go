@@ -2,6 +2,8 @@
 package encode
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deliver-logs/deliver/internal/jsontext"
@@ -71,6 +73,9 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 		}
 		r.steps = append(r.steps, next)
 	}
+	for i := range r.steps {
+		r.steps[i].text = slices.Grow(r.steps[i].text, jsontext.Padding)
+	}
 	return nil
 }
 
@@ -132,8 +137,14 @@ func (r *Rows) Append(dst []byte, replyRow, inputRow int) []byte {
 
 func (r *Rows) appendSteps(dst []byte, replyRow, inputRow int) []byte {
 	opened := 0
-	for i := range r.steps {
-		s := &r.steps[i]
+	for steps := r.steps; len(steps) > 0; steps = steps[1:] {
+		if canPrintUsual {
+			size, left := printUsual(dst, steps, replyRow, inputRow)
+			if dst, steps = dst[:size], steps[len(steps)-left:]; left == 0 {
+				break
+			}
+		}
+		s := &steps[0]
 		row := replyRow
 		if s.fromInput {
 			row = inputRow
@@ -147,10 +158,6 @@ func (r *Rows) appendSteps(dst []byte, replyRow, inputRow int) []byte {
 			continue
 		}
 		dst = jsontext.AppendShort(dst, s.text)
-		if s.kind == plainText { // the commonest, so it is spared the call
-			dst = append(jsontext.AppendShort(append(dst, '"'), s.data[s.offsets[row]:s.offsets[row+1]]), '"')
-			continue
-		}
 		switch s.kind {
 		case undeclaredMembers:
 			dst = appendMembers(dst, r.input.Undeclared(inputRow), r.shape.FieldDelimiter)

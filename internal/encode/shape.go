@@ -191,6 +191,6 @@ func (s *Shape) flush() {
 }
 
 func (s *Shape) add(step shapeStep) {
-	step.text = append(make([]byte, 0, len(s.pending)+32), s.pending...)
+	step.text = append(make([]byte, 0, len(s.pending)+jsontext.Padding), s.pending...)
 	s.steps, s.pending = append(s.steps, step), nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/deliver-logs/deliver/internal/dataset"
 	"github.com/deliver-logs/deliver/internal/jsontext"
@@ -25,6 +26,8 @@ const (
 	markedText
 	jsonText
 	integers
+	floats
+	booleans
 	printed
 )
 
@@ -33,16 +36,19 @@ type values struct {
 	kind     valueKind
 	validity []byte // nil when there is no NULL
 	offsets  []int32
-	data     []byte
+	data     []byte // with jsontext.Padding; for booleans, their bits
 	marks    []byte
 	integers []int64
+	floats   []float64
 	instants []arrow.Timestamp
 	print    func(dst []byte, row int) []byte
 }
 
 func (v *values) isNull(row int) bool {
-	return v.validity != nil && v.validity[row>>3]>>(row&7)&1 == 0
+	return v.validity != nil && bit(v.validity, row) == 0
 }
+
+func bit(bitmap []byte, i int) byte { return bitmap[i>>3] >> (i & 7) & 1 }
 
 func (v *values) append(dst []byte, row int) []byte {
 	if v.isNull(row) {
@@ -62,7 +68,11 @@ func (v *values) appendValue(dst []byte, row int) []byte {
 	case jsonText:
 		return jsontext.AppendShort(dst, v.data[v.offsets[row]:v.offsets[row+1]])
 	case integers:
-		return appendInt(dst, v.integers[row])
+		return strconv.AppendInt(dst, v.integers[row], 10)
+	case floats:
+		return appendFloat(dst, v.floats[row], 64)
+	case booleans:
+		return strconv.AppendBool(dst, bit(v.data, row) == 1)
 	case printed:
 		return v.print(dst, row)
 	}
@@ -89,11 +99,11 @@ func (b *binder) bind(field arrow.Field, column arrow.Array) (v values, err erro
 	case *array.Uint64:
 		v.print = func(dst []byte, row int) []byte { return strconv.AppendUint(dst, column.Value(row), 10) }
 	case *array.Float64:
-		v.print = func(dst []byte, row int) []byte { return appendFloat(dst, column.Value(row), 64) }
+		v.kind, v.floats = floats, column.Float64Values()
 	case *array.Float32:
 		v.print = func(dst []byte, row int) []byte { return appendFloat(dst, float64(column.Value(row)), 32) }
 	case *array.Boolean:
-		v.print = func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) }
+		v.kind, v.data = booleans, bytesOf(column.Data().Buffers()[1])[:(column.Len()+7)/8]
 	case *array.Timestamp:
 		v.instants = column.TimestampValues()
 		printer := timePrinter{format: b.times}
@@ -114,7 +124,7 @@ func validityOf(column arrow.Array) []byte {
 	case column.DataType().ID() == arrow.NULL:
 		return make([]byte, column.Len()/8+1)
 	case column.NullN() > 0 && len(column.NullBitmapBytes()) > 0:
-		return column.NullBitmapBytes()
+		return column.NullBitmapBytes()[:(column.Len()+7)/8]
 	}
 	return nil
 }
@@ -123,10 +133,14 @@ func textOf(column *array.String) (offsets []int32, data []byte) {
 	if column.Len() == 0 {
 		return nil, nil
 	}
-	if buffer := column.Data().Buffers()[2]; buffer != nil {
-		data = buffer.Bytes()
+	return column.ValueOffsets(), slices.Grow(bytesOf(column.Data().Buffers()[2]), jsontext.Padding)
+}
+
+func bytesOf(buffer *memory.Buffer) []byte {
+	if buffer == nil {
+		return nil
 	}
-	return column.ValueOffsets(), data
+	return buffer.Bytes()
 }
 
 func (b *binder) bindText(v *values, column *array.String, isJSON bool) {
@@ -182,13 +196,6 @@ func (b *binder) bindStruct(column *array.Struct) (func([]byte, int) []byte, err
 	}, nil
 }
 
-func appendInt(dst []byte, n int64) []byte {
-	if 100 <= n && n < 1000 {
-		return append(dst, byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
-	}
-	return strconv.AppendInt(dst, n, 10)
-}
-
 // appendFloat prints the fewest digits that read back as f, and null for what JSON cannot say.
 func appendFloat(dst []byte, f float64, bits int) []byte {
 	size := math.Abs(f)
@@ -196,7 +203,7 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	case size != size || size > math.MaxFloat64:
 		return append(dst, "null"...)
 	case bits == 64 && 1 <= size && size < 1<<53 && f == float64(int64(f)):
-		return appendInt(dst, int64(f))
+		return strconv.AppendInt(dst, int64(f), 10)
 	case size != 0 && (size < 1e-6 || size >= 1e21):
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
 	}

@@ -66,10 +66,10 @@ func (in *Inputs) Includes(path string) bool {
 func (in *Inputs) Progress() (read, total int64) { return in.read.Load(), max(in.size, 0) }
 
 // Next reads a chunk and names its file. It returns io.EOF after the last file.
-func (in *Inputs) Next(chunk *records.Chunk, recordsPath string) (name string, err error) {
+func (in *Inputs) Next(chunk *records.Chunk, config records.Config) (name string, err error) {
 	for in.records != nil || len(in.pending) > 0 {
 		if in.records == nil {
-			err = in.open(recordsPath)
+			err = in.open(config)
 		}
 		if err == nil {
 			err = in.records.Next(chunk)
@@ -87,7 +87,7 @@ func (in *Inputs) Next(chunk *records.Chunk, recordsPath string) (name string, e
 	return "", io.EOF
 }
 
-func (in *Inputs) open(recordsPath string) (err error) {
+func (in *Inputs) open(config records.Config) (err error) {
 	info := in.infos[len(in.infos)-len(in.pending)]
 	in.name, in.pending = in.pending[0], in.pending[1:]
 	if in.name == "-" {
@@ -102,7 +102,8 @@ func (in *Inputs) open(recordsPath string) (err error) {
 	if in.plain, err = records.Decompress(countingReader{in.file, &in.read}); err != nil {
 		return err
 	}
-	in.records = records.NewReader(in.plain, records.Config{RecordsPath: recordsPath, ChunkSize: chunkSize, Prompt: live})
+	config.Prompt = live
+	in.records = records.NewReader(in.plain, config)
 	return nil
 }
 

@@ -118,7 +118,7 @@ func (w *worker) read(ctx context.Context) (err error) {
 	}
 	w.turn, w.done = j.last, make(chan struct{})
 	j.last = w.done
-	w.name, err = j.Inputs.Next(&w.chunk, j.Transformer.Dataset().RecordsPath)
+	w.name, err = j.Inputs.Next(&w.chunk, records.Config{RecordsPath: j.Transformer.Dataset().RecordsPath, ChunkSize: chunkSize, Bare: true})
 	j.drained, j.huge = err != nil, len(w.chunk.Data) > hugeChunk
 	return err
 }

@@ -11,6 +11,9 @@ import (
 // have this much spare capacity are used in place.
 const Padding = 64
 
+// Block is how many bytes are marked at a time.
+const Block = 64
+
 // Mark returns a bit for each byte of text, set for quotes, backslashes,
 // control characters and non-ASCII bytes. Bit i is marks[i/8]>>(i%8). At least
 // eight zero bytes follow, so that a word can be loaded at any bit. It reuses
@@ -18,11 +21,11 @@ const Padding = 64
 func Mark(marks, text []byte) []byte {
 	whole := len(text) &^ 63
 	marks = slices.Grow(marks[:0], whole/8+16)[:whole/8+16]
-	markBlocks(marks, text[:whole])
+	MarkBlocks(marks, text[:whole])
 
 	var tail [64]byte
 	n := copy(tail[:], text[whole:])
-	markBlocks(marks[whole/8:], tail[:])
+	MarkBlocks(marks[whole/8:], tail[:])
 	last := binary.LittleEndian.Uint64(marks[whole/8:])
 	binary.LittleEndian.PutUint64(marks[whole/8:], last&(1<<n-1))
 	clear(marks[whole/8+8:])
@@ -49,16 +52,4 @@ func AnyMarked(marks []byte, from, to int) bool {
 		}
 	}
 	return binary.LittleEndian.Uint64(marks[from/8:])>>(from%8)&(1<<(to-from)-1) != 0
-}
-
-// AppendShort is append(dst, src...) for values that are mostly short. It may
-// overwrite the spare capacity of dst with bytes from the spare capacity of src.
-func AppendShort(dst, src []byte) []byte {
-	if n := len(dst); len(src) <= 32 && cap(src) >= 32 && cap(dst)-n >= 32 {
-		// In halves, because the compiler turns any longer copy into a call.
-		to, from := (*[32]byte)(dst[n:n+32]), (*[32]byte)(src[:32])
-		*(*[16]byte)(to[:]), *(*[16]byte)(to[16:]) = [16]byte(from[:]), [16]byte(from[16:])
-		return dst[:n+len(src)]
-	}
-	return append(dst, src...)
 }

@@ -4,11 +4,12 @@ package jsontext
 
 import "golang.org/x/sys/cpu"
 
-func markBlocks(marks, text []byte) {
+// MarkBlocks is Mark for the whole Blocks of text, into marks that have room.
+func MarkBlocks(marks, text []byte) {
 	if cpu.X86.HasAVX2 {
 		markAVX2(marks, text)
 	} else {
-		markPortable(marks, text)
+		markPortable(marks, text[:len(text)&^(Block-1)])
 	}
 }
 

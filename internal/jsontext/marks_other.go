@@ -2,4 +2,5 @@
 
 package jsontext
 
-func markBlocks(marks, text []byte) { markPortable(marks, text) }
+// MarkBlocks is Mark for the whole Blocks of text, into marks that have room.
+func MarkBlocks(marks, text []byte) { markPortable(marks, text[:len(text)&^(Block-1)]) }

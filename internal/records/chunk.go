@@ -18,7 +18,7 @@ type Chunk struct {
 	// A record over MaxSize comes as consecutive chunks of raw bytes with Oversize set. More is set
 	// on all but the last. Count is 1 on the last, which ends in '\n', and otherwise 0.
 	Oversize, More bool
-	// Capnp is set if the records are Cap'n Proto messages, each wrapped as a line. Line then counts messages.
+	// Capnp is set if the records are Cap'n Proto messages, each wrapped as a line unless Config.Bare is set. Line then counts messages.
 	Capnp bool
 
 	runs []lineRun

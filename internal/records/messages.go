@@ -28,17 +28,29 @@ func (r *Reader) decideForm() {
 	}
 }
 
-// collectMessages makes a line of each message. One that the input ends inside is a record too, to be held.
+// collectMessages takes whole messages. One that the input ends inside is a record too, to be held.
 func (r *Reader) collectMessages(c *Chunk) error {
 	if r.oversizeLeft > 0 {
 		return r.continueMessage(c)
 	}
-	for len(c.Data) < r.chunkSize {
+	inChunk := false // whether r.in lies there
+	if r.bare {
+		c.Data = append(c.Data, capnp.BarePrefix...)
+	}
+	defer func() {
+		if inChunk {
+			r.keepRest()
+		}
+	}()
+	for c.Count == 0 || len(c.Data) < r.chunkSize {
 		size, err := capnp.Size(r.in)
 		switch have := int64(len(r.in)); {
 		case err == nil && (size <= min(have, MaxSize) || r.eof && have > 0 && have <= MaxSize):
-			size = min(size, have)
-			c.Data = capnp.AppendLine(c.Data, r.in[:size])
+			if size = min(size, have); r.bare {
+				c.Data = extend(c.Data, r.in[:size])
+			} else {
+				c.Data = capnp.AppendLine(c.Data, r.in[:size])
+			}
 			c.add(1, r.line)
 			r.line++
 			r.consume(int(size))
@@ -47,10 +59,16 @@ func (r *Reader) collectMessages(c *Chunk) error {
 		case err != nil:
 			return fmt.Errorf("message %d: %w", r.line, err)
 		case have > MaxSize:
-			c.Data, r.oversizeLeft = append(c.Data, capnp.LinePrefix...), size
+			c.Data, r.oversizeLeft = append(c.Data[:0], capnp.LinePrefix...), size
 			return r.continueMessage(c)
 		case r.err != nil:
 			return r.err
+		case r.bare && size <= maxRead:
+			r.readIntoChunk(c)
+			inChunk = true
+		case inChunk:
+			r.keepRest()
+			inChunk = false
 		default:
 			r.fill()
 		}

@@ -78,6 +78,16 @@ func TestTokenSoup(t *testing.T) {
 	}
 }
 
+// Blocks of plain lines are checked many bytes at a time, so each oddity must be met at every offset.
+func TestOneOddLineAmongPlainOnes(t *testing.T) {
+	plain := strings.Repeat(`{"a":{"b":[{}]},"c":"}"}`+"\n", 6)
+	for _, odd := range []string{"}{", "} {", "}\t{", "}\r{", "}" + bom + "{", bom + "{", "}\r\n{", "}\n\n{", "}\n {", "} \n{", "\n{", "}\n", "}\x00{"} {
+		for offset := range 130 {
+			checkAnyInput(t, []byte(plain+`{"`+strings.Repeat("k", offset)+`":1`+odd+`"a":2}`+"\n"+plain))
+		}
+	}
+}
+
 func FuzzReader(f *testing.F) {
 	for _, tc := range framingCases {
 		f.Add([]byte(tc.in))

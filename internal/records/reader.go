@@ -19,6 +19,8 @@ type Config struct {
 	ChunkSize int
 	// Prompt is for a live stream: Next returns as soon as whole records are at hand.
 	Prompt bool
+	// Bare is for chunks that go only to package decode: Cap'n Proto messages are then not made into lines.
+	Bare bool
 }
 
 const (
@@ -40,6 +42,7 @@ type Reader struct {
 	src       io.Reader
 	chunkSize int
 	prompt    bool
+	bare      bool
 	readSize  int
 	err       error  // why src has no more
 	buf       []byte // the memory behind framer.in
@@ -52,7 +55,7 @@ type Reader struct {
 
 // NewReader returns a Reader of uncompressed input; see Decompress.
 func NewReader(r io.Reader, cfg Config) *Reader {
-	reader := &Reader{src: r, chunkSize: cfg.ChunkSize, prompt: cfg.Prompt, readSize: minRead}
+	reader := &Reader{src: r, chunkSize: cfg.ChunkSize, prompt: cfg.Prompt, bare: cfg.Bare, readSize: minRead}
 	reader.line, reader.atLineStart = 1, true
 	if cfg.ChunkSize <= 0 {
 		reader.chunkSize = defaultChunkSize
@@ -105,6 +108,8 @@ func (r *Reader) collect(c *Chunk) error {
 			return r.err
 		case awaitLine:
 			r.readIntoChunk(c)
+			r.takeLines(c)
+			r.keepRest()
 		default:
 			r.fill()
 		}
@@ -118,6 +123,10 @@ func (r *Reader) takeLines(c *Chunk) {
 	in := r.in
 	count, start, end := 0, 0, 0 // in[start:end] is yet to be added to c.Data
 	for len(c.Data)+end-start < r.chunkSize {
+		if size, lines := plainLines(in[end:min(len(in), start+r.chunkSize-len(c.Data))]); lines > 0 {
+			count, end = count+lines, end+size
+			continue
+		}
 		n := bytes.IndexByte(in[end:], '\n')
 		if n < len("{}") {
 			break
@@ -186,12 +195,15 @@ func mayJoinObjects(line []byte) bool {
 	return false
 }
 
-// readIntoChunk reads to where the lines will stay, then moves only the unfinished rest back to r.buf.
+// readIntoChunk adds one read to r.in, which it puts where the records will stay. Call keepRest before the chunk is given away.
 func (r *Reader) readIntoChunk(c *Chunk) {
-	size := min(r.readSize, r.chunkSize-len(c.Data)+minRead)
+	size := min(r.readSize, max(r.chunkSize-len(c.Data), 0)+minRead)
 	c.Data = slices.Grow(c.Data, len(r.in)+size+spareCapacity)
-	r.in = r.read(append(c.Data[len(c.Data):], r.in...), size)
-	r.takeLines(c)
+	r.in = r.read(extend(c.Data[len(c.Data):], r.in), size)
+}
+
+// keepRest moves what no record has taken back to r.buf.
+func (r *Reader) keepRest() {
 	r.buf = append(r.buf[:0], r.in...)
 	r.in = r.buf
 }
