@@ -60,9 +60,14 @@ def same_in_order(expected: Path, actual: Path, who: str, allowed: Difference | 
 
 def same_in_any_order(expected: Path, actual: Path, who: str) -> None:
     """For servers, whose uploads overlap, and one of which sorts keys."""
-    want, got = (
-        Counter(hash(canonical(line, sort_keys=True)) for line in lines(path)) for path in (expected, actual)
+    want, got = Counter(lines(expected)), Counter(lines(actual))
+    if not want:
+        raise DisagreementError("deliver wrote no record")
+    # Parsing is slow, so lines with the same bytes cancel out first.
+    ours, theirs = (
+        Counter(hash(canonical(line, sort_keys=True)) for line in rest.elements())
+        for rest in (want - got, got - want)
     )
-    if want != got or not want:
-        missing, extra = (want - got).total(), (got - want).total()
+    if ours != theirs:
+        missing, extra = (ours - theirs).total(), (theirs - ours).total()
         raise DisagreementError(f"of {want.total()} records, {who} missed {missing} and added {extra}")

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -83,6 +84,7 @@ def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     status = 0
     for name in names:
+        start = time.monotonic()
         # Not the system's temporary folder, which may be in memory, where fsync is free.
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             try:
@@ -90,6 +92,7 @@ def main() -> int:
             except DisagreementError as error:
                 print(f"{name}: outputs disagree: {error}", file=sys.stderr)
                 status = 1
+        report.progress(f"{name} took {time.monotonic() - start:.0f} s")
     return status
 
 

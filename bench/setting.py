@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -60,6 +61,7 @@ class Setting:
         return [str(self.deliver), "transform", "-f", str(sql), "-o", str(output), str(source)]
 
 
+@cache
 def build_go(package: str) -> Path:
     """Builds one of the Go programs under bench/."""
     program = CACHE / package
