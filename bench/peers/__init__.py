@@ -65,7 +65,7 @@ WIDE = (
     | HEADERS
 )
 
-CLOUDTRAIL = typed(
+CLOUDTRAIL: Schema = typed(
     "text",
     """eventTime eventID eventSource eventName awsRegion recipientAccountId sourceIPAddress userAgent
     errorCode""",

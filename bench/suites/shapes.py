@@ -97,7 +97,7 @@ def small_row(course: Course) -> list[str]:
         *milliseconds(commands, 0),
         *race.ratios(commands[0], commands[1:]),
         *milliseconds(warm, 1),
-        *race.ratios(ours, peers),
+        *race.ratios(commands[0], peers),
     ]
 
 
