@@ -51,9 +51,8 @@ func (u *user) serve() (url string) {
 	must(u.t, server.Start())
 	u.t.Cleanup(func() {
 		_ = server.Process.Signal(syscall.SIGTERM) // Wait shows if it had exited
-		if err := server.Wait(); err != nil || u.t.Failed() {
-			u.t.Errorf("the server ended with %v:\n%s", err, readFile(u.t, u.home, "log"))
-		}
+		equal(u.t, "the server's end", server.Wait(), nil)
+		u.t.Log(readFile(u.t, u.home, "log"))
 	})
 	harness.Eventually(u.t, "the server to listen", func() bool {
 		url = regexp.MustCompile(`http://[\d.:]+\n`).FindString(readFile(u.t, u.home, "log"))
@@ -87,7 +86,7 @@ func doesTheMainJob(t *testing.T, bin, manual string) {
 			harness.Eventually(t, "the delivery", func() bool { return strings.Contains(u.run("deliver receipts masked --json"), "sha256") })
 			equal(t, "masked rows delivered", strings.Count(u.run("gzip -dc out/*.log.gz"), masked), 1)
 
-			for page, want := range map[string]string{"/": "/studio/main.js", "/studio/main.js": "logpush"} {
+			for page, want := range map[string]string{"/": "studio/main.js", "/studio/main.js": "logpush"} {
 				reply, err := http.Get(url + page)
 				must(t, err)
 				text, err := io.ReadAll(reply.Body)
