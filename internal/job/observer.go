@@ -76,7 +76,8 @@ func (o *observer) uploaded(ctx context.Context, jobID int64, took time.Duration
 	}
 }
 
-func (o *observer) delivered(jobID int64, lag time.Duration) {
+func (o *observer) delivered(jobID int64, arrival time.Time) {
+	lag := max(0, time.Since(arrival)) // the clock may have been set back
 	o.delay.Observe(lag.Seconds())
 	o.add(jobID, store.Health{Slices: 1, LagMillis: lag.Milliseconds()})
 }

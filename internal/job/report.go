@@ -180,9 +180,8 @@ func (m *Manager) Health(ctx context.Context, jobID int64, since time.Time, step
 	if _, err := m.store.Job(ctx, jobID); err != nil {
 		return nil, err
 	}
-	if err := m.observer.flush(); err != nil {
-		return nil, err
-	}
+	// On a full disk, what is already stored can still be shown.
+	m.report("store health history", m.observer.flush())
 	history, err := m.store.Health(ctx, jobID, since, step)
 	return append([]store.Health{}, history...), err
 }

@@ -59,7 +59,7 @@ func (a *attempt) settle(d *draft, result delivery) (stream.Position, error) {
 		a.observe(piece.Outcome, before(d.Start, committed))
 	}
 	if d.Recipe != nil && a.kind == store.RunLive {
-		a.m.observer.delivered(a.job.ID, time.Since(d.Recipe.FirstArrival))
+		a.m.observer.delivered(a.job.ID, d.Recipe.FirstArrival)
 	}
 	return committed, stop
 }

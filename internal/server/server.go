@@ -146,7 +146,8 @@ func (s *service) openData(ctx context.Context) (err error) {
 		return fmt.Errorf("open the bucket: %w", err)
 	}
 	if s.store, err = store.Open(ctx, store.Config{Dir: s.DataDir, Database: s.Cluster.Database, Bucket: s.bucket, Key: s.StoreKey}); err != nil {
-		return err
+		// SQLite may call a full disk an I/O error.
+		return errors.Join(err, s.logs.CheckRoom(0))
 	}
 	s.onClose(s.store.Close)
 	if s.Cluster.Database != "" {
