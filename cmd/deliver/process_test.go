@@ -10,9 +10,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/deliver-logs/deliver/internal/engine/enginetest"
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 // A liveRun is `deliver transform` on a pipe that stays open.
@@ -49,15 +49,6 @@ func (r *liveRun) echo(t *testing.T, id string) {
 	}
 }
 
-func waitFor(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func filesIn(dir string) int {
 	entries, _ := os.ReadDir(dir)
 	return len(entries)
@@ -91,7 +82,7 @@ func TestSIGKILLLeavesNoEngine(t *testing.T) {
 	if err := run.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	waitFor(t, "the engine and its socket are gone", func() bool { return engines() == 0 && filesIn(run.sockets) == 0 })
+	harness.Eventually(t, "the engine and its socket to go", func() bool { return engines() == 0 && filesIn(run.sockets) == 0 })
 	_ = run.Wait() // it was killed
 }
 
@@ -99,7 +90,7 @@ func TestInterruptLeavesNoOutputFile(t *testing.T) {
 	dir := t.TempDir()
 	run := startLive(t, "-o", filepath.Join(dir, "out.gz"))
 	fmt.Fprintln(run.in, `{"RayID":"a"}`)
-	waitFor(t, "the output is begun", func() bool { return filesIn(dir) == 1 })
+	harness.Eventually(t, "the output to be begun", func() bool { return filesIn(dir) == 1 })
 	if err := run.Process.Signal(syscall.SIGINT); err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/records"
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 func must[T any](result T, err error) func(*testing.T) T {
@@ -67,18 +68,9 @@ func mustPush(t *testing.T, l *Log, zone string, chunks ...records.Chunk) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting for %s", what)
-		}
-	}
-}
-
 func catchUp(t *testing.T, l *Log) {
 	t.Helper()
-	eventually(t, "the index", func() bool { n, err := l.CatchUp(t.Context()); return err == nil && n == 0 })
+	harness.Eventually(t, "the index", func() bool { n, err := l.CatchUp(t.Context()); return err == nil && n == 0 })
 }
 
 // content reads all of a zone, a frame at a time, and checks what the frames say of themselves.
@@ -186,7 +178,7 @@ func TestWhatKafkaDeletedIsAGap(t *testing.T) {
 		wantContent(t, l, "z", "2 kafka_retention\n")
 	}
 	check()
-	eventually(t, "the index to be trimmed", func() bool { return must(l.Seek(t.Context(), 0, "", time.Time{}))(t).Records == 2 })
+	harness.Eventually(t, "the index to be trimmed", func() bool { return must(l.Seek(t.Context(), 0, "", time.Time{}))(t).Records == 2 })
 	check()
 }
 
