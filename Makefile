@@ -16,7 +16,7 @@ PREFIX ?= /usr/local
 DIST ?= dist
 SOURCES := $(shell find cmd internal proto rust/flight-engine/src web/src -type f) go.mod rust/flight-engine/Cargo.lock
 
-.PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz lint generate bench clean
+.PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz soak lint generate bench clean
 
 build: engine $(PAGES)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -65,6 +65,10 @@ test-race: engine $(PAGES)
 # For longer, or for some packages only: make fuzz FUZZTIME=5m PACKAGES=./internal/decode
 fuzz: build
 	scripts/fuzz $(PACKAGES)
+
+# Another run: make soak SOAK="-seed 7 -length 5m -faults 100"
+soak: build
+	go test -tags integration -count=1 -v -timeout 0 ./test/soak -length 20m -faults 500 $(SOAK)
 
 test-integration: build $(VENV)/installed
 	DELIVER_TEST_PYTHON=$(VENV)/bin/python scripts/test-integration

@@ -2,7 +2,6 @@
 package harness
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
 	"os"
@@ -28,16 +27,26 @@ const patience = 90 * time.Second
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(20 * time.Millisecond) {
+	if !Within(patience, condition) {
+		t.Fatalf("timed out waiting for %s", what)
+	}
+}
+
+// Within waits for a condition, and reports whether it held in time.
+func Within(limit time.Duration, condition func() bool) bool {
+	for deadline := time.Now().Add(limit); !condition(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting for %s", what)
+			return false
 		}
 	}
+	return true
 }
 
 // Server is `deliver serve` on one data folder, through any number of starts.
 // Start, Stop, Kill and the methods that can fail the test belong to the test's goroutine.
 type Server struct {
+	// Program is the built deliver, unless a test changes it.
+	Program           string
 	DataDir, FileRoot string
 	Args, Env         []string
 	HTTP              *http.Client
@@ -48,17 +57,19 @@ type Server struct {
 	process *exec.Cmd
 	exited  chan struct{}
 
+	log Output
+
 	mu  sync.Mutex
 	url string
-	log bytes.Buffer
 }
 
 // New prepares a server, with extra flags. It is killed when the test ends.
 func New(t testing.TB, args ...string) *Server {
 	dir := t.TempDir()
 	s := &Server{
+		Program: filepath.Join(filepath.Dir(enginetest.Path(t)), "deliver"),
 		DataDir: filepath.Join(dir, "data"), FileRoot: filepath.Join(dir, "out"), Args: args,
-		Env:  []string{"DELIVER_TOKEN=" + AdminToken, "AWS_EC2_METADATA_DISABLED=true", "TMPDIR=" + shortTempDir(t)},
+		Env:  []string{"DELIVER_TOKEN=" + AdminToken, "AWS_EC2_METADATA_DISABLED=true", "TMPDIR=" + enginetest.ShortDir(t)},
 		HTTP: &http.Client{Transport: &http.Transport{}, Timeout: patience},
 		t:    t,
 	}
@@ -72,16 +83,6 @@ func New(t testing.TB, args ...string) *Server {
 	return s
 }
 
-// shortTempDir is for the engines' sockets, whose paths must be short.
-func shortTempDir(t testing.TB) string {
-	dir, err := os.MkdirTemp("", "deliver-test")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
 // Start is New, then Start.
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
@@ -92,7 +93,6 @@ func Start(t testing.TB, args ...string) *Server {
 
 // Command is the command that Start runs.
 func (s *Server) Command() *exec.Cmd {
-	program := filepath.Join(filepath.Dir(enginetest.Path(s.t)), "deliver")
 	args := []string{
 		"serve", "--data", s.DataDir, "--file-root", s.FileRoot, "--listen", "127.0.0.1:0",
 		"--log-format", "json", "--log-level", "debug", "--engine-timeout", "30s", "--max-retry-delay", "1s",
@@ -100,7 +100,7 @@ func (s *Server) Command() *exec.Cmd {
 	if s.Host != nil {
 		args = append(args, "--engine-host", s.Host.Socket)
 	}
-	cmd := exec.Command(program, append(args, s.Args...)...)
+	cmd := exec.Command(s.Program, append(args, s.Args...)...)
 	cmd.Env = append([]string{"GORACE=" + os.Getenv("GORACE")}, s.Env...)
 	return cmd
 }
@@ -108,9 +108,17 @@ func (s *Server) Command() *exec.Cmd {
 // Start starts the server, on a new port, and waits until it listens.
 func (s *Server) Start() {
 	s.t.Helper()
+	if !s.TryStart() {
+		s.t.Fatal("the server exited at its start")
+	}
+}
+
+// TryStart is Start for a server that may exit instead.
+func (s *Server) TryStart() (listens bool) {
+	s.t.Helper()
 	logged := len(s.Log())
 	process, exited := s.Command(), make(chan struct{})
-	process.Stdout, process.Stderr = logWriter{s}, logWriter{s}
+	process.Stdout, process.Stderr = &s.log, &s.log
 	if err := process.Start(); err != nil {
 		s.t.Fatalf("run `make build` first: %v", err)
 	}
@@ -122,7 +130,8 @@ func (s *Server) Start() {
 	Eventually(s.t, "the server to listen", func() bool {
 		select {
 		case <-exited:
-			s.t.Fatalf("the server exited at its start: %v", process.ProcessState)
+			s.process = nil
+			return true
 		default:
 		}
 		for line := range strings.Lines(s.Log()[logged:]) {
@@ -134,6 +143,7 @@ func (s *Server) Start() {
 		}
 		return false
 	})
+	return s.process != nil
 }
 
 // Signal sends a signal that ends the server. Requests already made go on.
@@ -193,6 +203,9 @@ func (s *Server) Kill() {
 	}
 }
 
+// PID returns the running server's process id.
+func (s *Server) PID() int { return s.process.Process.Pid }
+
 // Engines returns the child processes of the server, or of its engine-host.
 func (s *Server) Engines() []procfs.Proc {
 	s.t.Helper()
@@ -200,7 +213,7 @@ func (s *Server) Engines() []procfs.Proc {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	parent := s.process.Process.Pid
+	parent := s.PID()
 	if s.Host != nil {
 		parent = s.Host.PID()
 	}
@@ -243,16 +256,7 @@ func (s *Server) setURL(url string) {
 }
 
 // Log is all that the server has printed, over all its starts.
-func (s *Server) Log() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.log.String()
-}
+func (s *Server) Log() string { return s.log.String() }
 
-type logWriter struct{ *Server }
-
-func (w logWriter) Write(text []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.log.Write(text)
-}
+// TakeLog is Log, and then forgets it.
+func (s *Server) TakeLog() string { return s.log.Take() }

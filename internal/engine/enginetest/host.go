@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,8 @@ func HostPath(t testing.TB) string { return filepath.Join(filepath.Dir(Path(t)),
 // A Host is an engine-host that can be started again and again. It is killed with the test.
 type Host struct {
 	Socket string
+	// Log, if set, gets what it prints.
+	Log    io.Writer
 	t      testing.TB
 	engine string
 	cmd    *exec.Cmd
@@ -48,6 +51,7 @@ func NewHost(t testing.TB, engine string) *Host {
 func (h *Host) Start() {
 	h.t.Helper()
 	h.cmd = exec.Command(HostPath(h.t), "--socket", h.Socket, "--engine", h.engine)
+	h.cmd.Stdout, h.cmd.Stderr = h.Log, h.Log
 	if err := h.cmd.Start(); err != nil {
 		h.t.Fatalf("run `make build` first: %v", err)
 	}

@@ -5,6 +5,6 @@ fields:
   At: timestamp
   Keep: bool
   Note: string
-  Amount: string
+  Spoilt: bool
   Size: int
   Secret: string

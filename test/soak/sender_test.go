@@ -1,4 +1,4 @@
-package crash
+package soak
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,26 +24,40 @@ type senders struct {
 	server *harness.Server
 	token  string
 	next   atomic.Int64
+	// version is that of the newest SQL that is known to be saved.
+	version  atomic.Int64
+	refusals atomic.Int64
 
 	mu       sync.Mutex
 	requests []request
 }
 
-// start runs some senders until the returned function is called.
-func (s *senders) start(count uint64) (stop func()) {
+// start runs two senders until the returned function is called.
+func (s *senders) start(seed uint64) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	for n := range count {
-		random := rand.New(rand.NewPCG(*seed, ^n))
+	for n := range uint64(2) {
+		random := rand.New(rand.NewPCG(seed, n))
 		running.Go(func() {
 			for ctx.Err() == nil {
 				s.pushAny(random)
-				time.Sleep(time.Duration(random.IntN(60)) * time.Millisecond)
+				time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 			}
 		})
 	}
 	return func() { cancel(); running.Wait() }
 }
+
+// take returns the requests since the last call.
+func (s *senders) take() (requests []request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	requests, s.requests = s.requests, nil
+	return requests
+}
+
+// severalFrames is how many records fill more than one frame of the log.
+const severalFrames = 8000
 
 // manner is how a request is sent.
 type manner struct {
@@ -55,9 +70,9 @@ type manner struct {
 }
 
 func (s *senders) pushAny(random *rand.Rand) {
-	how := manner{count: 1 + random.Int64N(200), gzip: random.IntN(2) == 0, slow: random.IntN(10) == 0}
-	if random.IntN(60) == 0 {
-		how.count = 8000 + random.Int64N(8000) // several frames of the log
+	how := manner{count: 1 + random.Int64N(100), gzip: random.IntN(2) == 0, slow: random.IntN(10) == 0}
+	if random.IntN(400) == 0 {
+		how.count = severalFrames
 	}
 	if random.IntN(10) == 0 {
 		how.hangUpAfter = time.Duration(1+random.IntN(3000)) * time.Microsecond
@@ -66,7 +81,7 @@ func (s *senders) pushAny(random *rand.Rand) {
 }
 
 func (s *senders) push(how manner) outcome {
-	sent := request{first: s.next.Add(how.count) - how.count, count: how.count}
+	sent := request{first: s.next.Add(how.count) - how.count, count: how.count, version: s.version.Load()}
 	ctx, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
 	if how.hangUpAfter > 0 {
@@ -75,6 +90,7 @@ func (s *senders) push(how manner) outcome {
 		})
 	}
 	reply, err := s.server.Send(ctx, s.token, http.MethodPost, "/ingest/numbered", body(sent, how))
+	mustNotLeak(s.t, "the reply to a push", reply.Body)
 	switch {
 	case errors.Is(err, harness.ErrDown):
 		return refused
@@ -83,7 +99,11 @@ func (s *senders) push(how manner) outcome {
 	case reply.Status == http.StatusOK:
 		sent.outcome = acknowledged
 	case reply.Status == http.StatusServiceUnavailable:
-		sent.outcome = refused
+		s.refusals.Add(1)
+		// After a disk error the records may be stored all the same.
+		if sent.outcome = unanswered; strings.Contains(reply.Body, "the log is full") {
+			sent.outcome = refused
+		}
 	default:
 		s.t.Errorf("a valid push got %d %s", reply.Status, reply.Body)
 	}
