@@ -130,20 +130,18 @@ func TestAReplayMayStartAfterWhatHasExpired(t *testing.T) {
 	reaches(t, s, j, harness.Ledger{Read: 2, Delivered: 2})
 	w.expire(w.topic())
 	afterExpiry := time.Now()
-	replayed := func(body object) int {
-		body["dry_run"] = true
-		return harness.Result[struct{ Records int }](s, "POST", j.Path+"/replay", body).Records
+	replay := func(from time.Time) string {
+		return s.Call("POST", j.Path+"/replay", object{"from": from, "dry_run": true}).Body
 	}
-	harness.Eventually(t, "the index to be trimmed", func() bool { return replayed(object{}) == 0 })
+	harness.Eventually(t, "a replay of expired records to be refused", func() bool {
+		return strings.Contains(replay(began), "no longer has all of that range")
+	})
 
 	// One partition stays quiet.
 	enable(s, j, false)
 	s.Push(dataset, rays(2, 5)...)
-	if got := replayed(object{"from": afterExpiry}); got != 3 {
-		t.Errorf("a replay would read %d records, want 3", got)
-	}
-	if reply := s.Call("POST", j.Path+"/replay", object{"from": began, "dry_run": true}); !strings.Contains(reply.Body, "no longer has all of that range") {
-		t.Errorf("a replay of expired records got %d %s", reply.Status, reply.Body)
+	if got := replay(afterExpiry); !strings.Contains(got, `"records":3,`) {
+		t.Errorf("a replay of 3 later records got %s", got)
 	}
 	gauge := func(name string) float64 { return s.Metric(fmt.Sprintf(`deliver_job_%s{job_id="%d"}`, name, j.ID)) }
 	if pending, lag := gauge("pending_records"), gauge("lag_seconds"); pending != 3 || lag <= 0 || lag > time.Since(afterExpiry).Seconds() {
