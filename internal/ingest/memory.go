@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Intake's 128 MiB are DefaultMaxRequests buffers of minBuffer, and these three shares.
+// Intake's 160 MiB are DefaultMaxRequests buffers of minBuffer, and these three shares.
 const (
-	receivingMemory = 16 << 20
+	receivingMemory = 48 << 20
 	quickMemory     = 8 << 20
 	bulkMemory      = 88 << 20
 )
@@ -28,12 +28,13 @@ const (
 	zstdCost = 32 << 20
 )
 
-// Buffers for bodies come in powers of two.
+// Buffers for bodies come in powers of two. A body of up to maxBuffers of them may stay in memory.
 const (
 	minBufferBits = 14
-	maxBufferBits = 22
+	maxBufferBits = 20
 	minBuffer     = 1 << minBufferBits
 	maxBuffer     = 1 << maxBufferBits
+	maxBuffers    = 16
 )
 
 type memory struct {

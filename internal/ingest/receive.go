@@ -14,17 +14,14 @@ import (
 	"github.com/deliver-logs/deliver/internal/stream"
 )
 
-const (
-	// maxReceiveTime ends a body that trickles in just fast enough not to stall.
-	maxReceiveTime = 15 * time.Minute
-	// streamingBuffer is for a body that will not fit in memory, or whose length is unknown.
-	streamingBuffer = 1 << 20
-)
+// maxReceiveTime ends a body that trickles in just fast enough not to stall.
+const maxReceiveTime = 15 * time.Minute
 
-// A body is a request's bytes as they were sent: those in the spool, then those in the buffer.
+// A body is a request's bytes as they were sent: those in the spool or the full buffers, then those in the buffer.
 type body struct {
 	memory   memory
 	spool    *stream.Spool
+	full     []*[]byte
 	buffer   *[]byte
 	buffered int
 }
@@ -32,8 +29,8 @@ type body struct {
 // receive reads the whole body. The caller must close it.
 func (h *handler) receive(r *request) (_ *body, err error) {
 	size := r.ContentLength + 1 // with room for the read that finds the end
-	if r.ContentLength < 0 || size > maxBuffer {
-		size = streamingBuffer
+	if r.ContentLength < 0 {
+		size = maxBuffer
 	}
 	b := &body{memory: h.memory, buffer: h.memory.takeBuffer(size)}
 	defer func() {
@@ -44,7 +41,7 @@ func (h *handler) receive(r *request) (_ *body, err error) {
 
 	for began := time.Now(); !r.bodyRead; {
 		if b.buffered == len(*b.buffer) {
-			if err := b.spill(h.cfg.Logs); err != nil {
+			if err := b.makeRoom(h.cfg.Logs); err != nil {
 				return nil, err
 			}
 		}
@@ -71,24 +68,44 @@ func (h *handler) receive(r *request) (_ *body, err error) {
 	return b, nil
 }
 
-func (b *body) spill(logs *stream.Folder) (err error) {
+// makeRoom goes on in another buffer if there is memory for one, and else moves all to the spool.
+func (b *body) makeRoom(logs *stream.Folder) (err error) {
+	b.buffered = 0
 	if b.spool == nil {
+		if len(b.full)+1 < maxBuffers && len(*b.buffer) == maxBuffer {
+			b.full, b.buffer = append(b.full, b.buffer), b.memory.takeBuffer(maxBuffer)
+			return nil
+		}
 		if b.spool, err = logs.NewSpool(); err != nil {
 			return err
 		}
 	}
-	_, err = b.spool.Write((*b.buffer)[:b.buffered])
-	b.buffered = 0
-	return err
+	defer b.returnFull()
+	for _, buffer := range append(b.full, b.buffer) {
+		if _, err := b.spool.Write(*buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *body) returnFull() {
+	for _, buffer := range b.full {
+		b.memory.returnBuffer(buffer)
+	}
+	b.full = nil
 }
 
 // reader reads the body from its start.
 func (b *body) reader() io.Reader {
-	rest := bytes.NewReader((*b.buffer)[:b.buffered])
-	if b.spool == nil {
-		return rest
+	var parts []io.Reader
+	if b.spool != nil {
+		parts = append(parts, io.NewSectionReader(b.spool, 0, b.spool.Size()))
 	}
-	return io.MultiReader(io.NewSectionReader(b.spool, 0, b.spool.Size()), rest)
+	for _, buffer := range b.full {
+		parts = append(parts, bytes.NewReader(*buffer))
+	}
+	return io.MultiReader(append(parts, bytes.NewReader((*b.buffer)[:b.buffered]))...)
 }
 
 func (b *body) isZstd() bool {
@@ -101,5 +118,6 @@ func (b *body) close() {
 	if b.spool != nil {
 		b.spool.Close()
 	}
+	b.returnFull()
 	b.memory.returnBuffer(b.buffer)
 }

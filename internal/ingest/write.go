@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/deliver-logs/deliver/internal/gzipcut"
 	"github.com/deliver-logs/deliver/internal/records"
 	"github.com/deliver-logs/deliver/internal/stream"
 )
@@ -28,12 +29,14 @@ type allowance struct {
 	bytes      int64 // of the whole body, inflated
 	chunkBytes int64 // of input for one chunk
 	workspaces *sync.Pool
+	asSent     bool // whether to try gzipcut first
 }
 
 // A workspace is the buffers that an allowance pays for.
 type workspace struct {
-	chunk records.Chunk
-	batch stream.Batch
+	chunk  records.Chunk
+	batch  stream.Batch
+	cutter gzipcut.Cutter
 }
 
 var quickWorkspaces, bulkWorkspaces, longRecordWorkspaces sync.Pool
@@ -43,7 +46,7 @@ var quickWorkspaces, bulkWorkspaces, longRecordWorkspaces sync.Pool
 // that is too little. Nobody waits for memory while holding some.
 func (h *handler) write(r *request, b *body) (stream.Commit, error) {
 	if r.sentBytes <= quickBytes/8 {
-		commit, err := h.writeWithin(r, b, allowance{h.memory.quick, quickCost, quickBytes, quickBytes, &quickWorkspaces})
+		commit, err := h.writeWithin(r, b, allowance{h.memory.quick, quickCost, quickBytes, quickBytes, &quickWorkspaces, false})
 		if !errors.Is(err, errOutgrown) {
 			return commit, err
 		}
@@ -52,11 +55,11 @@ func (h *handler) write(r *request, b *body) (stream.Commit, error) {
 	if b.isZstd() {
 		window = zstdCost
 	}
-	commit, err := h.writeWithin(r, b, allowance{h.memory.bulk, bulkCost + window, math.MaxInt64, bulkChunkBytes, &bulkWorkspaces})
+	commit, err := h.writeWithin(r, b, allowance{h.memory.bulk, bulkCost + window, math.MaxInt64, bulkChunkBytes, &bulkWorkspaces, true})
 	if !errors.Is(err, errOutgrown) {
 		return commit, err
 	}
-	return h.writeWithin(r, b, allowance{h.memory.bulk, longRecordCost + window, math.MaxInt64, math.MaxInt64, &longRecordWorkspaces})
+	return h.writeWithin(r, b, allowance{h.memory.bulk, longRecordCost + window, math.MaxInt64, math.MaxInt64, &longRecordWorkspaces, false})
 }
 
 func (h *handler) writeWithin(r *request, b *body, a allowance) (stream.Commit, error) {
@@ -75,34 +78,67 @@ func (h *handler) writeWithin(r *request, b *body, a allowance) (stream.Commit, 
 	defer a.workspaces.Put(w)
 	defer w.batch.Discard()
 
-	inflated, err := records.Decompress(b.reader())
-	if err != nil {
-		return stream.Commit{}, unreadable(err)
+	err := gzipcut.ErrUnsuited
+	if a.asSent && r.dataset.RecordsPath == "" {
+		err = h.stageAsSent(w, r, b)
 	}
-	defer inflated.Close()
-	if err := w.stage(r, &meter{source: inflated, allowance: a, handler: h}); err != nil {
+	if errors.Is(err, gzipcut.ErrUnsuited) {
+		err = h.stageAnyForm(w, r, b, a)
+	}
+	if err != nil {
 		return stream.Commit{}, err
 	}
 	return w.batch.Write()
 }
 
-// stage cuts the input into records and adds them to the batch.
-func (w *workspace) stage(r *request, input *meter) error {
+// stageAsSent offers the log the sender's own compression with each chunk.
+func (h *handler) stageAsSent(w *workspace, r *request, b *body) error {
+	if err := w.cutter.Reset(b.reader()); err != nil {
+		return err
+	}
+	return w.stage(r, func(c *records.Chunk) ([]byte, error) {
+		piece, err := w.cutter.Next(c)
+		if w.cutter.Size() > h.cfg.MaxBodyBytes {
+			return nil, h.tooLarge()
+		}
+		return piece, err
+	})
+}
+
+func (h *handler) stageAnyForm(w *workspace, r *request, b *body, a allowance) error {
+	inflated, err := records.Decompress(b.reader())
+	if err != nil {
+		return unreadable(err)
+	}
+	defer inflated.Close()
+	input := &meter{source: inflated, allowance: a, handler: h}
+	reader := records.NewReader(input, records.Config{RecordsPath: r.dataset.RecordsPath})
+	return w.stage(r, func(c *records.Chunk) ([]byte, error) {
+		input.chunkStart = input.read
+		err := reader.Next(c)
+		if err != nil && (!errors.Is(err, io.EOF) || !input.ended) {
+			err = unreadable(err)
+		}
+		return nil, err
+	})
+}
+
+// stage makes the batch of the chunks that next gives, up to io.EOF.
+func (w *workspace) stage(r *request, next func(*records.Chunk) (piece []byte, err error)) error {
 	if err := w.batch.Begin(r.log, r.zone); err != nil {
 		return err
 	}
-	reader := records.NewReader(input, records.Config{RecordsPath: r.dataset.RecordsPath})
 	var (
 		format formatCheck
 		probe  bool
 	)
 	r.records, r.bytes = 0, 0
 	for {
-		input.chunkStart = input.read
-		if err := reader.Next(&w.chunk); errors.Is(err, io.EOF) && input.ended {
+		piece, err := next(&w.chunk)
+		if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 			break
 		} else if err != nil {
-			return unreadable(err)
+			return err
 		}
 		if format.add(&w.chunk); format.ruledOut() {
 			return errNotJSON
@@ -110,7 +146,7 @@ func (w *workspace) stage(r *request, input *meter) error {
 		probe = r.bytes == 0 && isProbe(w.chunk.Data, r.dataset)
 		r.records += int64(w.chunk.Count)
 		r.bytes += int64(len(w.chunk.Data))
-		if err := w.batch.Add(&w.chunk); err != nil {
+		if err := w.batch.AddSent(&w.chunk, piece); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/deliver-logs/deliver/internal/records"
 )
@@ -11,6 +12,9 @@ import (
 // BatchMemory is how many compressed bytes a Batch keeps in memory, beside its
 // last chunk. The rest wait on disk.
 const BatchMemory = 6 << 20
+
+// minSentRatio is how well a sender must have compressed records for the log to keep them so.
+const minSentRatio = 4
 
 // A Batch stages one request, compressed, where no reader or other writer can
 // tell. The zero value is ready for Begin, and one Batch can serve many
@@ -21,6 +25,8 @@ type Batch struct {
 	headers []header
 	frames  []byte // the frames that are not in the spool; their headers are blank
 	spool   *Spool
+	// patience is how much longer the request may wait for room in the inflated cache.
+	patience time.Duration
 }
 
 // Begin starts a request for a zone of l, or for no zone.
@@ -30,12 +36,15 @@ func (b *Batch) Begin(l Writer, zone string) error {
 		return fmt.Errorf("a zone has at most %d bytes", MaxZoneLength)
 	}
 	// The log keeps the zone, which may be a slice of something far longer.
-	b.log, b.zone = l, strings.Clone(zone)
+	b.log, b.zone, b.patience = l, strings.Clone(zone), inflatedPatience
 	return nil
 }
 
 // Add makes a frame of the chunk, which it does not keep.
-func (b *Batch) Add(c *records.Chunk) error {
+func (b *Batch) Add(c *records.Chunk) error { return b.AddSent(c, nil) }
+
+// AddSent is Add for records that came as a piece of gzip, which may then be the frame's body.
+func (b *Batch) AddSent(c *records.Chunk, piece []byte) error {
 	if len(c.Data) == 0 {
 		return nil
 	}
@@ -51,9 +60,23 @@ func (b *Batch) Add(c *records.Chunk) error {
 	if c.More {
 		h.flags |= flagMore
 	}
-	b.frames = h.appendFrame(b.frames, c.Data)
+	if !b.keepAsSent(&h, c.Data, piece) {
+		b.frames = h.appendFrame(b.frames, c.Data)
+	}
 	b.headers = append(b.headers, h)
 	return nil
+}
+
+// keepAsSent makes a Deflate frame, unless that would cost the disk or the readers more than it saves.
+func (b *Batch) keepAsSent(h *header, data, piece []byte) bool {
+	if piece == nil || len(piece) > len(data)/minSentRatio {
+		return false
+	}
+	if h.describe(piece, len(data)); !inflated().put(inflated().key(h, piece), data, &b.patience) {
+		return false
+	}
+	h.codec, b.frames = Deflate, append(append(b.frames, make([]byte, h.length())...), piece...)
+	return true
 }
 
 func (b *Batch) spill() (err error) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/minio/minlz"
+
+	"github.com/deliver-logs/deliver/internal/gzipcut"
 )
 
 const (
@@ -139,9 +141,12 @@ func (h *header) appendFrame(dst, data []byte) []byte {
 	if h.codec == Uncompressed {
 		dst = append(dst, data...)
 	}
-	body := dst[start:]
-	h.size, h.stored, h.bodySum = uint32(len(data)), uint32(len(body)), crc32.Checksum(body, castagnoli)
+	h.describe(dst[start:], len(data))
 	return dst
+}
+
+func (h *header) describe(body []byte, size int) {
+	h.size, h.stored, h.bodySum = uint32(size), uint32(len(body)), crc32.Checksum(body, castagnoli)
 }
 
 // appendData adds the frame's uncompressed body to dst, if it is intact.
@@ -149,14 +154,20 @@ func (h *header) appendData(dst, body []byte) ([]byte, bool) {
 	if crc32.Checksum(body, castagnoli) != h.bodySum {
 		return dst, false
 	}
-	if h.codec == Uncompressed {
+	switch h.codec {
+	case Uncompressed:
 		return append(dst, body...), true
+	case MinLZ:
+		if data, err := minlz.AppendDecoded(dst, body); err == nil && len(data) == len(dst)+int(h.size) {
+			return data, true
+		}
+	case Deflate:
+		if data, found := inflated().appendData(dst, inflated().key(h, body)); found {
+			return data, true
+		}
+		return gzipcut.AppendRecords(dst, body, int(h.size))
 	}
-	data, err := minlz.AppendDecoded(dst, body)
-	if err != nil || len(data) != len(dst)+int(h.size) {
-		return dst, false
-	}
-	return data, true
+	return dst, false
 }
 
 // tally is how far a view of the log, one zone or all of it, has come.

@@ -131,6 +131,7 @@ type Codec uint8
 const (
 	Uncompressed Codec = iota
 	MinLZ
+	Deflate // a piece of the sender's own gzip, as package gzipcut makes it
 )
 
 // Cause says why records are gone.
