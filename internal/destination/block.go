@@ -85,7 +85,12 @@ func (b *Block) Release() {
 }
 
 // Memory is the number of bytes that the block keeps.
-func (b Block) Memory() int { return len(b.Data) + 8*len(b.Times) }
+func (b Block) Memory() int {
+	if b.Encoding == Plain {
+		return cap(b.Data) + 8*len(b.Times)
+	}
+	return len(b.Data) + 8*len(b.Times)
+}
 
 // Text returns the rows, which the caller must not change.
 func (b Block) Text() ([]byte, error) { return b.TextInto(nil) }

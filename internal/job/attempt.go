@@ -47,6 +47,9 @@ type attempt struct {
 	advanced atomic.Bool
 	failing  bool
 	memory   atomic.Int64
+	// wanted is the memory that the next step must wait for. reserved is set until a record has used that.
+	wanted   atomic.Int64
+	reserved atomic.Bool
 
 	mu      sync.Mutex
 	failure error

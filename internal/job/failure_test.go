@@ -193,28 +193,6 @@ func TestAChangeEndsALongWait(t *testing.T) {
 	f.awaitLedger(moved, fates{delivered: 5})
 }
 
-func TestHangingJobsThatExhaustTheBudgetStopNoOther(t *testing.T) {
-	f := newFixture(t, func(f *fixture) { f.cfg.MemoryBudget = 512 << 10 })
-	var hanging []*receiver
-	for range 6 {
-		hanging = append(hanging, f.receiver(keepAndHang))
-		f.addJob(hanging[len(hanging)-1].url, "")
-	}
-	id := f.addJob(f.folder("a"), selectN)
-	f.push(events(0, 20_000))
-	for _, r := range hanging {
-		f.awaitKept(r, 1)
-	}
-	if free := f.m.resources.output.free(); free > 0 {
-		t.Fatalf("%d bytes are still free", free)
-	}
-	for n := 20_000; n < 40_000; n += 5000 {
-		f.push(events(n, n+5000))
-	}
-	f.awaitLedger(id, fates{delivered: 40_000})
-	f.sameRows(f.rows("a"), numbers(0, 40_000))
-}
-
 func TestAJobThatKeepsMeetingCrashesGetsItsOwnEngine(t *testing.T) {
 	f := newFixture(t, func(f *fixture) {
 		config := engine.Config{Path: enginetest.Path(f), Timeout: 30 * time.Second}

@@ -41,7 +41,8 @@ type lane struct {
 	stopCutting, stopSending context.CancelFunc
 	autoDisabled             atomic.Bool
 	backingOff               atomic.Bool
-	revision                 atomic.Int64 // the newest that delivers as job does
+	revision                 atomic.Int64            // the newest that delivers as job does
+	growth                   atomic.Pointer[float64] // the last batch's output in memory, over the size of its records
 	wake                     chan struct{}
 	done                     chan struct{}
 

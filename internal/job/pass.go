@@ -173,6 +173,15 @@ func (b *batch) positionBefore(record int64) stream.Position {
 	return at
 }
 
+// keepBefore drops a record and all that follow it. At least one must stay.
+func (b *batch) keepBefore(record int64) {
+	end := b.positionBefore(record)
+	for len(b.spans) > 1 && !before(b.spans[len(b.spans)-1].start, end) {
+		b.spans = b.spans[:len(b.spans)-1]
+	}
+	b.spans[len(b.spans)-1].end = end
+}
+
 // An interval is the records from one ordinal up to another.
 type interval struct{ from, to int64 }
 

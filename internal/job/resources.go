@@ -14,8 +14,10 @@ const (
 	lease = 250 * time.Millisecond
 	// workingFactor is a batch's memory while it is transformed, over its size: records, columns, reply and rows.
 	workingFactor = 4
-	// smallWork is what a job may always have in memory, however many others are stuck.
+	// smallWork is the size of passes and slices when memory is short.
 	smallWork = 128 << 10
+	// leastAllowance is the output that a job may always have in memory, however many others are stuck.
+	leastAllowance = 16 << 10
 	// maxSliceMemory bounds one slice's compressed output.
 	maxSliceMemory = 16 << 20
 	maxParallel    = 8
@@ -92,6 +94,12 @@ func (b *budget) free() int64 {
 
 func (b *budget) scarce() bool { return b.free() < b.limit/4 }
 
+// allowance is the most output that one more batch may have. It runs a quarter past the limit, where
+// only jobs with nothing in flight go, so that the first to hang do not slow the rest to a crawl.
+func (b *budget) allowance() int64 { return b.allowanceAt(b.limit - b.free()) }
+
+func (b *budget) allowanceAt(used int64) int64 { return max(leastAllowance, (b.limit*5/4-used)/32) }
+
 // add never waits. A negative n gives memory back.
 func (b *budget) add(n int64) {
 	b.mu.Lock()
@@ -103,11 +111,11 @@ func (b *budget) add(n int64) {
 	}
 }
 
-// reserve waits to add n, for a recorded slice, which cannot shrink.
+// reserve waits to add n, for what cannot shrink: a recorded slice, or one record.
 func (b *budget) reserve(ctx context.Context, n int64) error {
 	for {
 		b.mu.Lock()
-		if n <= smallWork || min(n, b.limit/8) <= (b.limit-b.used)/2 {
+		if n <= b.allowanceAt(b.used) || min(n, b.limit/8) <= (b.limit-b.used)/2 {
 			b.used += n
 			b.mu.Unlock()
 			return nil

@@ -39,6 +39,15 @@ func (a *attempt) slotFor(ctx context.Context, d *draft) (*upload.Slot, error) {
 
 // stepInTurn is step, taken again with a slot in hand if its output could not wait for one.
 func (a *attempt) stepInTurn(ctx context.Context) error {
+	// Memory comes before a slot, since others wait for slots with memory in hand.
+	if wanted := a.wanted.Swap(0); wanted > 0 {
+		if err := a.m.resources.output.reserve(ctx, wanted); err != nil {
+			return err
+		}
+		defer a.m.resources.output.add(-wanted)
+		a.reserved.Store(true)
+		defer a.reserved.Store(false)
+	}
 	err := a.step(ctx)
 	for errors.Is(err, errNoSlot) {
 		a.charge(-a.memory.Load())

@@ -37,6 +37,7 @@ func (p *pass) fits(rows, weight int64) bool { return rows <= p.limits.rows && w
 type transformed struct {
 	done   chan struct{}
 	chunks []*chunk
+	memory int64
 	// cutShort is set if the output was too much for memory. The pass ends with these chunks.
 	cutShort bool
 	err      error
@@ -65,6 +66,7 @@ func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] 
 			cancel()
 			for _, result := range started {
 				<-result.done
+				a.charge(-result.memory)
 			}
 			countCrashes()
 			release()
@@ -100,7 +102,7 @@ func (a *attempt) chunks(ctx context.Context, p *pass) iter.Seq2[*chunk, error] 
 }
 
 func (a *attempt) parallel() int {
-	if a.probing() || len(a.crashes) > 0 && time.Since(a.crashes[len(a.crashes)-1]) < time.Minute || a.m.resources.output.scarce() {
+	if a.probing() || len(a.crashes) > 0 && time.Since(a.crashes[len(a.crashes)-1]) < time.Minute || a.m.resources.output.scarce() || a.reserved.Load() {
 		return 1
 	}
 	return a.m.resources.parallel
@@ -111,7 +113,8 @@ func (a *attempt) startBatch(ctx context.Context, p *pass, t *transform.Transfor
 	result := &transformed{done: make(chan struct{})}
 	if b.gap() != nil || b.oversize() {
 		result.chunks = []*chunk{untransformed(b, p.keep)}
-		a.charge(result.chunks[0].memory())
+		result.memory = result.chunks[0].memory()
+		a.charge(result.memory)
 		close(result.done)
 		return result
 	}
@@ -130,8 +133,11 @@ func (a *attempt) startBatch(ctx context.Context, p *pass, t *transform.Transfor
 		defer close(result.done)
 		defer endTurn()
 		k := &chunker{pass: p, batch: b, next: b.records().from}
-		result.err = a.transformBatch(ctx, p, t, k)
-		result.chunks, result.cutShort = k.chunks, !k.complete()
+		whole := b.records()
+		if err := a.transformBatch(ctx, p, t, k); !errors.Is(err, errNoMemory) {
+			result.err = err
+		}
+		result.chunks, result.memory, result.cutShort = k.chunks, k.memory, !k.complete() || b.records() != whole
 		a.charge(k.memory)
 	}()
 	return result
@@ -150,6 +156,9 @@ func (a *attempt) transformBatch(ctx context.Context, p *pass, t *transform.Tran
 	buffer := borrow(int(k.batch.size) + jsontext.Padding)
 	defer giveBack(buffer)
 	records, err := a.readBatch(ctx, k.batch, *buffer)
+	if err == nil && p.keep == everything {
+		records, err = a.shrink(k.batch, records)
+	}
 	if err != nil {
 		return err
 	}
@@ -164,6 +173,10 @@ func (a *attempt) transformBatch(ctx context.Context, p *pass, t *transform.Tran
 	a.m.observer.transformed(ctx, a.job.ID, time.Since(began), err)
 	if err != nil {
 		return fmt.Errorf("transform: %w", err)
+	}
+	if p.keep == everything && k.next > all.from {
+		share := float64(k.next-all.from) / float64(all.count())
+		a.growth.Store(new(float64(k.memory) / (share * float64(len(records)))))
 	}
 	return nil
 }
