@@ -1,6 +1,8 @@
 # Build caches and tools live outside the checkout, so a new clone reuses them.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/deliver
 export CARGO_TARGET_DIR ?= $(CACHE)/cargo
+# Tests are compiled as the programs are, so that the dependencies compile once.
+export CGO_ENABLED := 0
 
 TOOLS := $(CACHE)/tools
 VENV := $(CACHE)/venv
@@ -19,7 +21,7 @@ SOURCES := $(shell find cmd internal proto rust/flight-engine/src web/src -type 
 .PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz soak lint generate bench clean
 
 build: engine $(PAGES)
-	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+	go build -o bin/ ./cmd/...
 
 engine:
 	cargo build $(CARGO_FLAGS)
@@ -60,7 +62,7 @@ test: build
 	go -C test/sdk test -count=1 ./...
 
 test-race: engine $(PAGES)
-	scripts/test-race
+	CGO_ENABLED=1 scripts/test-race
 
 # For longer, or for some packages only: make fuzz FUZZTIME=5m PACKAGES=./internal/decode
 fuzz: build
