@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/deliver-logs/deliver/internal/lategc" // for start-up time
+
 	"github.com/deliver-logs/deliver/internal/version"
 )
 

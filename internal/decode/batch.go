@@ -39,7 +39,23 @@ func (b *Batch) Record(i int) []byte {
 }
 
 // Column returns the values of one of the layout's columns.
-func (b *Batch) Column(column int) arrow.Array { return b.d.columns[column].array() }
+func (b *Batch) Column(column int) arrow.Array {
+	c := b.d.columns[column]
+	if c.waitsFor != 0 && !c.unseen() {
+		c.fill(&b.d.scanner, b.d.cells(column), nil) // what can wait always fits
+	}
+	return c.array()
+}
+
+// Excerpts returns a copied column as JSON, if its values all print as they were written: each
+// row's start and end in a text that has jsontext.Padding, and a bitmap as Arrow has for NULLs, or nil.
+func (b *Batch) Excerpts(column int) (text []byte, bounds []int32, valid []byte, ok bool) {
+	c := b.d.columns[column]
+	if c.waitsFor == 0 || c.seen&^nulls == 0 {
+		return nil, nil, nil, false
+	}
+	return b.d.scanner.text, c.offsets, c.valid(), true
+}
 
 // Has reports whether the row's record had the column's key, even if as null.
 func (b *Batch) Has(row, column int) bool {
@@ -62,7 +78,7 @@ func (b *Batch) Time(row, column int) (unixNanos int64, ok bool) {
 }
 
 // Unseen reports whether no row's record had the column's key.
-func (b *Batch) Unseen(column int) bool { return b.d.columns[column].unseen }
+func (b *Batch) Unseen(column int) bool { return b.d.columns[column].unseen() }
 
 // Undeclared returns the row's undeclared members as JSON, each after a comma.
 // The layout must carry them.

@@ -24,8 +24,10 @@ type column struct {
 	field    dataset.Field
 	length   int
 	nulls    []int32 // rows
-	unseen   bool
 	repaired int
+
+	// Nothing is converted while all values are of the kinds in waitsFor. Offsets then has each one's start and end in the text.
+	waitsFor, seen kinds
 
 	offsets []int32 // strings, JSON and arrays
 	text    []byte  // strings and JSON
@@ -38,7 +40,7 @@ type column struct {
 }
 
 func (c *column) reset(field dataset.Field) {
-	c.field, c.length, c.repaired = field, 0, 0
+	c.field, c.length, c.repaired, c.waitsFor, c.seen = field, 0, 0, 0, 0
 	c.nulls, c.text, c.words = c.nulls[:0], c.text[:0], c.words[:0]
 	c.offsets = append(c.offsets[:0], 0)
 	if item, isArray := field.Type.Elem(); isArray {
@@ -60,15 +62,8 @@ func (c *column) replaced() int {
 
 // fill converts the cells that are new since the last call. After a call to reject its buffers are of no use.
 func (c *column) fill(s *scanner, in cells, reject func(row int, field dataset.Field, problem mismatch)) {
-	if c.unseen {
-		for i := in.first + c.length*in.stride; i < len(in.spans) && c.unseen; i += in.stride {
-			c.unseen = in.spans[i].kind() == absent
-			c.length++
-		}
-		if c.unseen {
-			return
-		}
-		c.length = 0
+	if c.waitsFor != 0 {
+		c.reset(c.field)
 	}
 	for i := in.first + c.length*in.stride; i < len(in.spans); i += in.stride {
 		if i = c.appendUsual(s, in, i); i >= len(in.spans) {
@@ -216,16 +211,12 @@ func (c *column) scanValue(text []byte) (end int, k kind) {
 // array wraps the buffers without copying them.
 func (c *column) array() arrow.Array {
 	dataType := c.field.Arrow().Type
-	if c.unseen {
+	if c.unseen() {
 		return array.MakeArrayOfNull(memory.DefaultAllocator, dataType, c.length)
 	}
 	buffers := []*memory.Buffer{nil}
-	if len(c.nulls) > 0 {
-		c.validity = resized(c.validity, c.length, 0xff)
-		for _, row := range c.nulls {
-			bitutil.ClearBit(c.validity, int(row))
-		}
-		buffers[0] = memory.NewBufferBytes(c.validity)
+	if valid := c.valid(); valid != nil {
+		buffers[0] = memory.NewBufferBytes(valid)
 	}
 	var children []arrow.ArrayData
 	offsets := memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(c.offsets))
@@ -244,6 +235,18 @@ func (c *column) array() arrow.Array {
 		buffers = append(buffers, memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(c.words)))
 	}
 	return array.MakeFromData(array.NewData(dataType, c.length, buffers, children, len(c.nulls), 0))
+}
+
+// valid returns the bitmap of the rows that are not NULL, or nil if that is all.
+func (c *column) valid() []byte {
+	if len(c.nulls) == 0 {
+		return nil
+	}
+	c.validity = resized(c.validity, c.length, 0xff)
+	for _, row := range c.nulls {
+		bitutil.ClearBit(c.validity, int(row))
+	}
+	return c.validity
 }
 
 // resized returns a bitmap of n bits with every byte set to fill.

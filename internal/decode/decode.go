@@ -181,7 +181,7 @@ func (d *Decoder) resetColumns() {
 			d.columns = append(d.columns, new(column))
 		}
 		d.columns[i].reset(field)
-		d.columns[i].unseen = d.keys.layout.decoded[i]
+		d.columns[i].postpone(d.keys.layout.uses[i])
 	}
 }
 
@@ -189,10 +189,14 @@ func (d *Decoder) resetColumns() {
 func (d *Decoder) convert() {
 	layout := d.keys.layout
 	for i, c := range d.columns[:len(layout.fields)] {
-		if layout.decoded[i] {
-			c.fill(&d.scanner, cells{spans: d.spans, first: i, stride: len(layout.fields)}, d.mismatch)
+		if in := d.cells(i); layout.uses[i] != watched && !c.canWait(&d.scanner, in) {
+			c.fill(&d.scanner, in, d.mismatch)
 		}
 	}
+}
+
+func (d *Decoder) cells(column int) cells {
+	return cells{spans: d.spans, first: column, stride: len(d.keys.layout.fields)}
 }
 
 func (d *Decoder) mismatch(row int, field dataset.Field, problem mismatch) {

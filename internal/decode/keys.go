@@ -72,12 +72,13 @@ func (l *lead) followedBy(next *lead, record int) {
 	l.missedIn = record
 }
 
+const sketchFactor = 0x1e3779b97f4a7c15
+
 // sketch hashes text[from:to] by its first 16 bytes and its last 8.
 func sketch(text unsafe.Pointer, from, to int) uint64 {
 	last, excess := max(to-8, from), uint(64-8*min(to-from, 8))&63
-	const odd = 0x9e3779b97f4a7c15
 	mixed := wordAt(text, from) + 3*wordAt(text, min(from+8, last)) + 9*wordAt(text, last)
-	return mixed << excess * odd >> (64 - leadBucketBits)
+	return mixed << excess * sketchFactor >> (64 - leadBucketBits)
 }
 
 // An undeclaredKey is one name that the dataset lacks, however it is spelt.

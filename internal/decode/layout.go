@@ -14,6 +14,15 @@ const (
 	undeclaredSlot = -2
 )
 
+// A use is what is asked of a column, from least to most.
+type use uint8
+
+const (
+	watched use = iota
+	copied
+	read
+)
+
 // A Layout says what to take from a dataset's records. Once in use it is
 // read-only, and any number of decoders may share it.
 type Layout struct {
@@ -21,8 +30,8 @@ type Layout struct {
 	dataset           *dataset.Dataset
 	slots             []int // by field index: the column, or unreadSlot
 	fields            []dataset.Field
-	indexes           []int  // by column: the field's index
-	decoded           []bool // by column
+	indexes           []int // by column: the field's index
+	uses              []use // by column
 	carriesUndeclared bool
 	shadowed          map[string]bool
 	wire              func() *capnp.Layout
@@ -49,25 +58,27 @@ func WholeLayout(ds *dataset.Dataset) *Layout {
 }
 
 // Read adds a field to those that are decoded, and returns its column in a Batch.
-func (l *Layout) Read(name string) (column int, err error) {
-	if column, err = l.Watch(name); err == nil {
-		l.decoded[column] = true
-	}
-	return column, err
-}
+func (l *Layout) Read(name string) (column int, err error) { return l.add(name, read) }
+
+// Copy is Read for a field that is only printed, so that Batch.Excerpts may serve.
+func (l *Layout) Copy(name string) (column int, err error) { return l.add(name, copied) }
 
 // Watch is Read for a field of which only Batch.Has is asked. Its values may be of any kind.
-func (l *Layout) Watch(name string) (column int, err error) {
+func (l *Layout) Watch(name string) (column int, err error) { return l.add(name, watched) }
+
+func (l *Layout) add(name string, use use) (column int, err error) {
 	i, ok := l.declared[dataset.Fold(name)]
 	if !ok {
 		return 0, fmt.Errorf("dataset %s has no field %q", l.dataset.Name, name)
 	}
 	if l.slots[i] == unreadSlot {
 		l.slots[i] = len(l.fields)
-		l.fields, l.decoded = append(l.fields, l.dataset.Fields[i]), append(l.decoded, false)
+		l.fields, l.uses = append(l.fields, l.dataset.Fields[i]), append(l.uses, use)
 		l.indexes = append(l.indexes, i)
 	}
-	return l.slots[i], nil
+	column = l.slots[i]
+	l.uses[column] = max(l.uses[column], use)
+	return column, nil
 }
 
 // Field describes a column.

@@ -14,18 +14,22 @@ func (d *Decoder) scanRecord(i int, row []span) (end int, keys tally) {
 	s := &d.scanner
 	text, marks := s.pointers()
 	d.recordSerial++
-	// Skimming pays while predictions hold.
-	for previous, predictable := &d.keys.start, true; ; {
-		if predictable && canSkim && previous.next.skim != skimNever {
+	// Predictions change only here, so for two records in 64 skim leaves all surprises to this loop.
+	recent := &d.keys.recent
+	if d.recordSerial%64 < 2 {
+		recent = nil
+	}
+	for previous := &d.keys.start; ; {
+		if canSkim && previous.next.skim != skimNever {
 			var skimmed tally
-			previous, i, skimmed = skim(text, marks, unsafe.SliceData(row), previous, i)
+			previous, i, skimmed = skim(text, marks, unsafe.SliceData(row), recent, previous, i)
 			keys += skimmed
 		}
 		if uint16(wordAt(text, i)) == '}'|'\n'<<8 && keys > 0 {
 			return i + 1, keys
 		}
 		l := previous.next
-		if predictable = l.matches(text, i) && l.tailMatches(s.text, i); predictable {
+		if l.matches(text, i) && l.tailMatches(s.text, i) {
 			i += l.size
 		} else if l, i = d.unexpected(previous, i); l == nil {
 			return i, keys

@@ -170,7 +170,7 @@ func (s *scanner) stringRest(i int) (end int, k kind) {
 			k = otherString
 			if letter := byteAt(text, i+1); jsontext.Escaped[letter] != 0 {
 				i += 2
-			} else if letter == 'u' && isHex4(text, i+2) {
+			} else if letter == 'u' && jsontext.Hex4((*[4]byte)(unsafe.Add(text, i+2))) >= 0 {
 				i += 6
 			} else {
 				return malformed, absent
@@ -184,15 +184,6 @@ func (s *scanner) stringRest(i int) (end int, k kind) {
 			return malformed, absent
 		}
 	}
-}
-
-func isHex4(text unsafe.Pointer, i int) bool {
-	for j := range 4 {
-		if c := byteAt(text, i+j); !isDigit(c) && (c|0x20)-'a' >= 6 {
-			return false
-		}
-	}
-	return true
 }
 
 func skipDigits(text unsafe.Pointer, i int) int {

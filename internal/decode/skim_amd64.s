@@ -53,13 +53,13 @@ DATA digits<>+8(SB)/8, $0x3030303030303030
 DATA digits<>+16(SB)/8, $0x8080808080808080
 GLOBL digits<>(SB), RODATA|NOPTR, $24
 
-// func skim(text, marks unsafe.Pointer, row *span, previous *lead, i int) (last *lead, end int, keys tally)
-TEXT ·skim(SB), NOSPLIT, $0-64
+// func skim(text, marks unsafe.Pointer, row *span, recent *[leadBuckets]*lead, previous *lead, i int) (last *lead, end int, keys tally)
+TEXT ·skim(SB), NOSPLIT, $0-72
 	MOVQ text+0(FP), BASE
 	MOVQ marks+8(FP), MARKS
 	MOVQ row+16(FP), ROW
-	MOVQ previous+24(FP), PASSED
-	MOVQ i+32(FP), END
+	MOVQ previous+32(FP), PASSED
+	MOVQ i+40(FP), END
 	XORL KEYS, KEYS
 	MOVL $1, OPEN
 
@@ -70,9 +70,11 @@ member:
 	VMOVDQU (BASE)(END*1), Y0
 	VPXOR   lead_words(LEAD), Y0, Y0
 	VPTEST  lead_masks(LEAD), Y0
-	JNE     done
+	JNE     unexpected
 	MOVQ    lead_size(LEAD), START
 	ADDQ    END, START
+
+matched:
 	CMPB    lead_skim(LEAD), $const_skimShort
 	JNE     longLead
 
@@ -217,6 +219,64 @@ inArray:
 	JEQ  item
 	JMP  done
 
+unexpected:
+	CMPB (BASE)(END*1), $'}'
+	JEQ  done
+	MOVQ recent+24(FP), LEAD
+	TESTQ LEAD, LEAD
+	JEQ  done
+
+	// The key's end, then its sketch.
+	LEAQ   3(END), AT
+	MOVL   AT, R13
+	SHRL   $3, R13
+	MOVL   AT, R14
+	ANDL   $7, R14
+	SHRXQ  R14, (MARKS)(R13*1), R13
+	BTSQ   $56, R13
+	TZCNTQ R13, R13
+	LEAQ   2(AT)(R13*1), START
+	LEAQ   -8(AT)(R13*1), AT
+	XORL   R13, R13
+	MOVQ   END, R14
+	SUBQ   AT, R14
+	CMOVQLT R13, R14
+	ADDQ   R14, AT
+	SHLL   $3, R14
+	LEAQ   8(END), R13
+	CMPQ   R13, AT
+	CMOVQGT AT, R13
+	MOVQ   (BASE)(R13*1), R13
+	LEAQ   (R13)(R13*2), R13
+	MOVQ   (BASE)(AT*1), AT
+	LEAQ   (AT)(AT*8), AT
+	ADDQ   (BASE)(END*1), R13
+	ADDQ   R13, AT
+	SHLXQ  R14, AT, AT
+	MOVQ   $const_sketchFactor, R13
+	IMULQ  R13, AT
+	SHRQ   $(64-const_leadBucketBits), AT
+
+	MOVQ    (LEAD)(AT*8), LEAD
+	TESTQ   LEAD, LEAD
+	JEQ     done
+	VMOVDQU (BASE)(END*1), Y0
+	VPXOR   lead_words(LEAD), Y0, Y0
+	VPTEST  lead_masks(LEAD), Y0
+	JNE     done
+	CMPQ    lead_tally(PASSED), $0 // only before the first member
+	SETEQ   R13
+	CMPB    R13, lead_opens(LEAD)
+	JNE     done
+
+	// START is right unless a space follows the colon. If it is, the value need not wait for the table.
+	MOVQ lead_size(LEAD), R13
+	ADDQ END, R13
+	CMPQ R13, START
+	JEQ  matched
+	MOVQ R13, START
+	JMP  matched
+
 longLead:
 	CMPB    lead_skim(LEAD), $const_skimLong
 	JNE     done
@@ -227,7 +287,7 @@ longLead:
 
 done:
 	VZEROUPPER
-	MOVQ PASSED, last+40(FP)
-	MOVQ END, end+48(FP)
-	MOVQ KEYS, keys+56(FP)
+	MOVQ PASSED, last+48(FP)
+	MOVQ END, end+56(FP)
+	MOVQ KEYS, keys+64(FP)
 	RET

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
 // plainValue is mostly of the kinds that skim passes.
@@ -42,6 +44,9 @@ func (m jsonMaker) orderly(count int) (lines []byte) {
 			if m.IntN(20) > 0 {
 				members = append(members, `"`+key+`":`+m.plainValue(2))
 			}
+		}
+		if m.IntN(10) == 0 {
+			m.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 		}
 		line := "{" + strings.Join(members, ",") + "}"
 		lines = fmt.Appendf(lines, "%s\n%s\n", line, m.damaged(line))
@@ -82,5 +87,51 @@ func TestIntegersOfEveryLength(t *testing.T) {
 	d.Reset(layoutOf(t, "i"), []byte(lines))
 	if got := d.Next().Column(0).String(); got != "["+want[1:]+"]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestExcerptsAreWhatConvertingWouldPrint(t *testing.T) {
+	for _, c := range []struct {
+		field, usual, odd string
+		staysAnExcerpt    bool
+	}{
+		{"s", `"a"`, `""`, true},
+		{"s", `"a"`, `null`, true},
+		{"s", `"a"`, `"\u0061"`, false},
+		{"s", `"a"`, `1`, false},
+		{"i", `7`, `-12345678901234567`, true},
+		{"i", `7`, `-0`, false},
+		{"i", `7`, `7.0`, false},
+		{"i", `7`, `9223372036854775807`, false},
+		{"b", `true`, `false`, true},
+		{"b", `true`, `"true"`, false},
+		{"o", `{"a":[1.0]}`, `[]`, true},
+		{"o", `{}`, `{ }`, false},
+		{"o", `{}`, `""`, false},
+	} {
+		// The key first appears, and the odd value comes, in later windows.
+		record := func(value string) string { return fmt.Sprintf(`{"t":"%0999d",%q:%s}`+"\n", 0, c.field, value) }
+		lines := strings.Repeat(`{"t":"`+strings.Repeat("0", 999)+`"}`+"\n", 50) + strings.Repeat(record(c.usual), 50) + record(c.odd)
+		var copying, reading Decoder
+		layout := NewLayout(testDataset)
+		if _, err := layout.Copy(c.field); err != nil {
+			t.Fatal(err)
+		}
+		copying.Reset(layout, []byte(lines))
+		reading.Reset(layoutOf(t, c.field), []byte(lines))
+		got, want := copying.Next(), reading.Next().Column(0)
+		text, bounds, valid, ok := got.Excerpts(0)
+		if ok != c.staysAnExcerpt {
+			t.Errorf("%s in %s: an excerpt is %t", c.odd, c.field, ok)
+		}
+		for row := 0; ok && row < want.Len(); row++ {
+			excerpt, isNull := string(text[bounds[2*row]:bounds[2*row+1]]), valid[row/8]>>(row%8)&1 == 0
+			if isNull != want.IsNull(row) || !isNull && strings.Trim(excerpt, `"`) != want.ValueStr(row) {
+				t.Errorf("%s in %s: row %d is %s, and not %s", c.odd, c.field, row, excerpt, want.ValueStr(row))
+			}
+		}
+		if !array.Equal(got.Column(0), want) {
+			t.Errorf("%s in %s: got %v, want %v", c.odd, c.field, got.Column(0), want)
+		}
 	}
 }

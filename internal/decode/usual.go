@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"slices"
 	"unsafe"
 
 	"github.com/deliver-logs/deliver/internal/dataset"
@@ -38,8 +37,8 @@ func (c *column) appendTexts(source []byte, in cells, i int, k kind, trim int) i
 		count, size = count+1, size+in.spans[j].size()-2*trim
 	}
 	end := len(c.text)
-	c.text = slices.Grow(c.text, size+jsontext.Padding)[:end+size]
-	c.offsets = slices.Grow(c.offsets, count)[:len(c.offsets)+count]
+	c.text = jsontext.Grow(c.text, size+jsontext.Padding)[:end+size]
+	c.offsets = jsontext.Grow(c.offsets, count)[:len(c.offsets)+count]
 	c.length += count
 
 	from, to := unsafe.Add(unsafe.Pointer(unsafe.SliceData(source)), trim), unsafe.Pointer(unsafe.SliceData(c.text))

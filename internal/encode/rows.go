@@ -12,6 +12,7 @@ import (
 // Input is the batch that the engine's rows came from.
 type Input interface {
 	Column(column int) arrow.Array
+	Excerpts(column int) (text []byte, bounds []int32, valid []byte, ok bool)
 	Has(row, column int) bool
 	Unseen(column int) bool
 	Undeclared(row int) []byte
@@ -66,7 +67,7 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 			continue
 		default:
 			next.origin, next.fromInput = key.Origin, true
-			next.values, err = r.bindAs(from.style, key.Field, input.Column(key.Column))
+			next.values, err = r.bindInput(from.style, key)
 		}
 		if err != nil {
 			return err
@@ -77,6 +78,15 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 		r.steps[i].text = slices.Grow(r.steps[i].text, jsontext.Padding)
 	}
 	return nil
+}
+
+func (r *Rows) bindInput(style style, key *Key) (values, error) {
+	if style == asJSON {
+		if text, bounds, valid, ok := r.input.Excerpts(key.Column); ok {
+			return values{kind: excerpts, data: text, offsets: bounds, validity: valid}, nil
+		}
+	}
+	return r.bindAs(style, key.Field, r.input.Column(key.Column))
 }
 
 // addText adds a step that prints only text, or lengthens the last. Such a step owns its text.

@@ -140,6 +140,8 @@ mayBeNull:
 	JMP  next
 
 other:
+	CMPL DX, $const_excerpts
+	JEQ  excerpt
 	CMPL DX, $const_integers
 	JEQ  integer
 	CMPL DX, $const_floats
@@ -154,6 +156,9 @@ other:
 	JNE  done
 	MOVQ AT, OUT
 	JMP  next
+
+excerpt:
+	ADDQ ROW, ROW
 
 json:
 	LOCATE

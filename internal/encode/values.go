@@ -25,6 +25,7 @@ const (
 	plainText // no value in the column needs an escape
 	markedText
 	jsonText
+	excerpts // jsonText with two offsets for each row
 	integers
 	floats
 	booleans
@@ -67,6 +68,8 @@ func (v *values) appendValue(dst []byte, row int) []byte {
 		return append(jsontext.AppendShort(append(dst, '"'), v.data[from:to]), '"')
 	case jsonText:
 		return jsontext.AppendShort(dst, v.data[v.offsets[row]:v.offsets[row+1]])
+	case excerpts:
+		return jsontext.AppendShort(dst, v.data[v.offsets[2*row]:v.offsets[2*row+1]])
 	case integers:
 		return strconv.AppendInt(dst, v.integers[row], 10)
 	case floats:

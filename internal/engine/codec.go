@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/mem"
@@ -75,7 +74,7 @@ func (flightCodec) Unmarshal(data mem.BufferSlice, v any) error {
 		case dataBodyField:
 			field = &message.body
 		}
-		*field = slices.Grow((*field)[:0], int(size)+jsontext.Padding)[:size]
+		*field = jsontext.Grow((*field)[:0], int(size)+jsontext.Padding)[:size]
 		if _, err := io.ReadFull(r, *field); err != nil {
 			return err
 		}

@@ -45,3 +45,12 @@ func IsASCII(text []byte) bool {
 
 // From index 32-n on, firstBytes is a mask for the first n of 32 bytes.
 var firstBytes = [64]byte(append(bytes.Repeat([]byte{0xff}, 32), make([]byte, 32)...))
+
+// Grow is slices.Grow for buffers that are filled again and again. It at least doubles them and leaves the new
+// room untouched, since the first touch of a page costs more than filling it.
+func Grow[T any](s []T, n int) []T {
+	if n <= cap(s)-len(s) {
+		return s
+	}
+	return append(make([]T, 0, max(len(s)+n, 2*cap(s))), s...)
+}

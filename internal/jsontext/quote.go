@@ -1,7 +1,9 @@
 package jsontext
 
 import (
-	"strconv"
+	"bytes"
+	"encoding/binary"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -11,10 +13,17 @@ func AppendQuoted(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	copied := 0
-	for i, c := range text {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
+	for i := 0; i < len(text); i++ {
+		for i+8 < len(text) && !needsEscape(binary.LittleEndian.Uint64(text[i:])) {
+			i += 8
 		}
+		for i < len(text) && text[i] >= ' ' && escapeLetters[text[i]] == 0 {
+			i++
+		}
+		if i == len(text) {
+			break
+		}
+		c := text[i]
 		dst = append(dst, text[copied:i]...)
 		copied = i + 1
 		if letter := escapeLetters[c]; letter != 0 {
@@ -26,6 +35,24 @@ func AppendQuoted(dst, text []byte) []byte {
 	return append(append(dst, text[copied:]...), '"')
 }
 
+func needsEscape(word uint64) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return ((word-' '*ones)|(word^'"'*ones-ones)|(word^'\\'*ones-ones))&^word&highs != 0
+}
+
+// hexDigits has each digit's value, and is negative for other bytes.
+var hexDigits = func() (values [256]int8) {
+	for c := range values {
+		values[c] = int8(max(strings.IndexByte("0123456789abcdef", byte(c)), strings.IndexByte("0123456789ABCDEF", byte(c))))
+	}
+	return values
+}()
+
+// Hex4 reads the four digits of a \u escape. It is negative if they are not that.
+func Hex4(digits *[4]byte) rune {
+	return rune(hexDigits[digits[0]])<<12 | rune(hexDigits[digits[1]])<<8 | rune(hexDigits[digits[2]])<<4 | rune(hexDigits[digits[3]])
+}
+
 var (
 	escapeLetters = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 	// Escaped gives the byte that a backslash and one letter stand for, or 0.
@@ -35,15 +62,18 @@ var (
 // AppendUnescaped appends the text between a string's quotes, whose escapes
 // must be well formed. Bytes that are not UTF-8, and lone surrogates, become U+FFFD.
 func AppendUnescaped(dst, body []byte) (_ []byte, replaced int) {
+	// Escapes are ASCII, so repairing first cannot change them.
+	if !utf8.Valid(body) {
+		body, replaced = AppendRepaired(nil, body)
+	}
 	for len(body) > 0 {
-		run := 0
-		for run < len(body) && body[run] != '\\' {
-			run++
+		if body[0] != '\\' {
+			run := bytes.IndexByte(body, '\\')
+			if run < 0 {
+				run = len(body)
+			}
+			dst, body = AppendShort(dst, body[:run]), body[run:]
 		}
-		var n int
-		dst, n = AppendRepaired(dst, body[:run])
-		replaced += n
-		body = body[run:]
 		switch {
 		case len(body) == 0:
 		case body[1] != 'u':
@@ -61,13 +91,9 @@ func AppendUnescaped(dst, body []byte) (_ []byte, replaced int) {
 
 // unescapeRune reads a \u escape, or two that form a surrogate pair.
 func unescapeRune(body []byte) (r rune, rest []byte) {
-	unit := func(b []byte) rune {
-		n, _ := strconv.ParseUint(string(b[2:6]), 16, 16)
-		return rune(n)
-	}
-	r, rest = unit(body), body[6:]
+	r, rest = Hex4((*[4]byte)(body[2:])), body[6:]
 	if utf16.IsSurrogate(r) && len(rest) >= 6 && rest[0] == '\\' && rest[1] == 'u' {
-		if pair := utf16.DecodeRune(r, unit(rest)); pair != utf8.RuneError {
+		if pair := utf16.DecodeRune(r, Hex4((*[4]byte)(rest[2:]))); pair != utf8.RuneError {
 			return pair, rest[6:]
 		}
 	}

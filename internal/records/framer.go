@@ -55,7 +55,7 @@ type array struct {
 
 // betweenPlainLines reports whether the next line can be judged on its own.
 func (f *framer) betweenPlainLines() bool {
-	return f.started && !f.spans && f.path == nil && !f.scanning && f.atLineStart
+	return f.started && !f.spans && !f.inArray && !f.scan.closedEarly && !f.scanning && f.atLineStart
 }
 
 func (f *framer) consume(n int) {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/deliver-logs/deliver/internal/capnp"
 )
 
 type randomReads struct {
@@ -42,18 +44,37 @@ func readEveryWay(t testing.TB, in []byte, path string) []record {
 	return want
 }
 
+// scanAll finds records with the framer alone.
+func scanAll(in []byte, path string) (all []record, last progress) {
+	f := NewReader(nil, Config{RecordsPath: path}).framer
+	f.in, f.eof = in, true
+	var c Chunk
+	for last == advanced {
+		last = f.step(&c)
+	}
+	for line := range strings.Lines(string(c.Data)) {
+		all = append(all, record{text: line[:len(line)-1], line: c.Line(len(all))})
+	}
+	return all, last
+}
+
 // checkAnyInput holds for all input: the fast path agrees with the scanner, and only
 // punctuation between records is dropped.
 func checkAnyInput(t testing.TB, in []byte) {
 	t.Helper()
-	readEveryWay(t, in, "R")
-	got := readEveryWay(t, in, "")
-	scanned, err := readAll(t, bytes.NewReader(in), Config{RecordsPath: "a key that turns the fast path off"})
-	if errors.Is(err, ErrUTF16) {
+	if opens, _ := capnp.Opens(in); opens {
 		return
 	}
-	if !slices.Equal(got, scanned) {
-		t.Fatalf("%q:\nfast    %q\nscanned %q", in, numbered(got), numbered(scanned))
+	var got []record
+	for _, path := range []string{"R", "a.R", ""} {
+		got = readEveryWay(t, in, path)
+		scanned, progress := scanAll(in, path)
+		if progress == notUTF8 {
+			return
+		}
+		if !slices.Equal(got, scanned) {
+			t.Fatalf("%q with the path %q:\nfast    %q\nscanned %q", in, path, numbered(got), numbered(scanned))
+		}
 	}
 	substance := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", bom, "", "[", "", "]", "", ",", "")
 	var out strings.Builder
@@ -67,7 +88,7 @@ func checkAnyInput(t testing.TB, in []byte) {
 }
 
 func TestTokenSoup(t *testing.T) {
-	tokens := []string{"{", "{", "}", "}", "[", "]", ",", ":", `"`, `\`, "\n", "\n", "\r\n", " ", "1", "x", bom, bom[:1], `"R":`, `{"R":[`, `{"a":1}`, "{}\n"}
+	tokens := []string{"{", "{", "}", "}", "[", "]", ",", ":", `"`, `\`, "\n", "\n", "\r\n", " ", "1", "x", bom, bom[:1], `"R":`, `{"R":[`, `{"a":1}`, "{}\n", "\n{", `"r" : [`, `"\u0052":[`, `"a":{`, "]}\n"}
 	rng := rand.New(rand.NewPCG(2, 2))
 	for range 5000 {
 		var in []byte

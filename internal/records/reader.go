@@ -1,11 +1,12 @@
 package records
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/deliver-logs/deliver/internal/jsontext"
 )
 
 // ErrUTF16 is returned for input that opens with a UTF-16 byte order mark.
@@ -88,7 +89,7 @@ func (r *Reader) collect(c *Chunk) error {
 			if len(c.Data) >= r.chunkSize {
 				break
 			}
-			awaitLine = !r.eof && len(r.in) < maxAwaitedLine && bytes.IndexByte(r.in, '\n') < 0 && !mayJoinObjects(r.in)
+			awaitLine = r.mayAwaitLine()
 		}
 		if !awaitLine {
 			switch r.step(c) {
@@ -117,56 +118,6 @@ func (r *Reader) collect(c *Chunk) error {
 	return nil
 }
 
-// takeLines moves leading lines that can only be one record each from r.in to c.
-// r.in may lie in c.Data's spare capacity, in which case bytes move only to close the gap of a CR.
-func (r *Reader) takeLines(c *Chunk) {
-	in := r.in
-	count, start, end := 0, 0, 0 // in[start:end] is yet to be added to c.Data
-	for len(c.Data)+end-start < r.chunkSize {
-		if size, lines := plainLines(in[end:min(len(in), start+r.chunkSize-len(c.Data))]); lines > 0 {
-			count, end = count+lines, end+size
-			continue
-		}
-		n := bytes.IndexByte(in[end:], '\n')
-		if n < len("{}") {
-			break
-		}
-		line := in[end : end+n]
-		crlf := line[n-1] == '\r'
-		if crlf {
-			line = line[:n-1]
-		}
-		if !isOneRecord(line) {
-			break
-		}
-		count++
-		end += n + 1
-		if crlf {
-			c.Data = append(extend(c.Data, in[start:end-2]), '\n')
-			start = end
-		}
-	}
-	if count == 0 {
-		return
-	}
-	c.Data = extend(c.Data, in[start:end])
-	c.add(count, r.line)
-	r.line += int64(count)
-	r.indent = 0
-	r.consume(end)
-}
-
-func isOneRecord(line []byte) bool {
-	return line[0] == '{' && line[len(line)-1] == '}' && len(line) <= MaxSize && !mayJoinObjects(line)
-}
-
-// Lone returns the record of an input that is plainly just one, which spares its caller a Reader.
-// It is not for a dataset with a records path.
-func Lone(input []byte) (record []byte, ok bool) {
-	record = bytes.TrimSuffix(input, []byte{'\n'})
-	return record, len(record) > 0 && bytes.IndexByte(record, '\n') < 0 && isOneRecord(record)
-}
-
 // extend is append, without the copy when src already follows dst in memory.
 func extend(dst, src []byte) []byte {
 	if n := len(dst); len(src) > 0 && n+len(src) <= cap(dst) && &dst[:n+1][n] == &src[0] {
@@ -175,30 +126,16 @@ func extend(dst, src []byte) []byte {
 	return append(dst, src...)
 }
 
-// mayJoinObjects reports whether a '{' follows a '}' or a BOM, which in one valid object happens
-// only inside a string.
-func mayJoinObjects(line []byte) bool {
-	for i := 1; i < len(line); i++ {
-		n := bytes.IndexByte(line[i:], '{')
-		if n < 0 {
-			break
-		}
-		i += n
-		before := i - 1
-		for before > 0 && isBlank(line[before]) {
-			before--
-		}
-		if line[before] == '}' || line[before] == bom[len(bom)-1] {
-			return true
-		}
-	}
-	return false
-}
-
 // readIntoChunk adds one read to r.in, which it puts where the records will stay. Call keepRest before the chunk is given away.
 func (r *Reader) readIntoChunk(c *Chunk) {
 	size := min(r.readSize, max(r.chunkSize-len(c.Data), 0)+minRead)
-	c.Data = slices.Grow(c.Data, len(r.in)+size+spareCapacity)
+	if need := len(r.in) + size + spareCapacity; need > cap(c.Data)-len(c.Data) {
+		// Once reads have grown the input is long, and the chunk will fill.
+		if r.readSize == maxRead {
+			need = max(need, r.chunkSize-len(c.Data)+maxAwaitedLine)
+		}
+		c.Data = jsontext.Grow(c.Data, need)
+	}
 	r.in = r.read(extend(c.Data[len(c.Data):], r.in), size)
 }
 

@@ -2,7 +2,9 @@ package records
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
+	"math/bits"
 	"strings"
 )
 
@@ -177,6 +179,14 @@ func (s *scanner) scanString(in []byte, eof bool) {
 
 // skipText returns the index of the first quote, backslash or newline from i on, or len(in).
 func skipText(in []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(in); i += 8 {
+		word := binary.LittleEndian.Uint64(in[i:])
+		// The lowest byte that is one of the three borrows first.
+		if found := ((word ^ '"'*ones - ones) | (word ^ '\\'*ones - ones) | (word ^ '\n'*ones - ones)) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
 	for i < len(in) && !stopsString[in[i]] {
 		i++
 	}
@@ -202,7 +212,7 @@ func (s *scanner) scanStructure(in []byte) {
 				s.markBroken()
 				break
 			}
-			s.flat = s.flat || s.startsOuterLine(in)
+			s.flat = s.flat || s.multiline && s.startsOuterLine(in)
 			s.prev, s.keyStart = b, s.pos
 			s.pos = skipText(in, s.pos+1)
 			if s.pos == len(in) || in[s.pos] != '"' {

@@ -135,7 +135,7 @@ func (p *plan) keys(outputs []*enginepb.Output) (keys []encode.Key, err error) {
 		key := encode.Key{Name: output.GetName()}
 		switch source := output.GetSource().(type) {
 		case *enginepb.Output_TableColumn:
-			if key.Column, err = p.layout.Read(source.TableColumn); err == nil {
+			if key.Column, err = p.layout.Copy(source.TableColumn); err == nil {
 				key.Source, key.Field = encode.FromInput, p.layout.Field(key.Column).Arrow()
 			}
 		case *enginepb.Output_ReplyColumn:

@@ -16,6 +16,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/decode"
 	"github.com/deliver-logs/deliver/internal/encode"
 	"github.com/deliver-logs/deliver/internal/engine"
+	"github.com/deliver-logs/deliver/internal/jsontext"
 )
 
 const (
@@ -63,6 +64,7 @@ var runs = sync.Pool{New: func() any { return new(run) }}
 // that the transform as a whole failed, and says nothing of any one record.
 func (t *Transformer) Run(ctx context.Context, batch Batch, emit func(*Output) error) error {
 	r := runs.Get().(*run)
+	r.output.Data = jsontext.Grow(r.output.Data, min(len(batch.Records), emitSize))
 	r.emit, r.settled, r.counted = emit, 0, 0
 	r.sampler = newSampler(batch.Seed, t.config.Options.SampleRate)
 	r.messages.reset(t.whole, batch.Records)

@@ -37,7 +37,7 @@ const (
 	keyHeader = "Idempotency-Key"
 )
 
-var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
 type topic struct {
 	info     destination.Info
@@ -69,7 +69,7 @@ func New(u *url.URL, client *egress.Client) (destination.Destination, error) {
 		return nil, err
 	case len(conf.Rest) > 0:
 		return nil, errors.New("the parameters of kafka:// are sasl, tls, max-request-bytes and those for certificates")
-	case !topicName.MatchString(conf.Name):
+	case len(conf.Name) > 249 || !topicName.MatchString(conf.Name):
 		return nil, errors.New("write kafka://HOST:PORT/TOPIC; a topic has up to 249 letters, digits, dots, dashes and underscores")
 	}
 	for _, broker := range conf.Brokers {
