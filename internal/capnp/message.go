@@ -3,6 +3,7 @@ package capnp
 import (
 	"errors"
 	"math"
+	"math/bits"
 )
 
 // Why a message cannot be read.
@@ -87,39 +88,18 @@ func (m *Message) Open(message []byte) error {
 	return m.check(m.pointers, true)
 }
 
-// A text's pointer, if it leads to its own segment, has these bits.
-const kindAndSize, nearText = 7<<32 | 3, uint64(Bytes)<<32 | listPointer
-
 // check follows a list of pointers. The schema nests them no deeper than a list of texts in the root.
 func (m *Message) check(pointers List, isRoot bool) error {
-	for at, end := pointers.At, pointers.At+wordSize*pointers.Count; ; at += wordSize {
-		if at = m.checkNearTexts(at, end, int(pointers.in.end)); at == end {
-			return m.spend(0)
-		}
-		if err := m.checkOther(at, pointers.in, isRoot); err != nil {
-			return err
+	const step = 64 * wordSize
+	for at, end := pointers.At, pointers.At+wordSize*pointers.Count; at < end; at += step {
+		others, total := nearTexts(m.bytes[at:min(at+step, end)], int(pointers.in.end)-at-wordSize)
+		for m.bytesLeft -= total; others != 0; others &= others - 1 {
+			if err := m.checkOther(at+wordSize*bits.TrailingZeros64(others), pointers.in, isRoot); err != nil {
+				return err
+			}
 		}
 	}
-}
-
-// checkNearTexts passes over the usual pointers: null, or to a text that lies further on in the segment.
-func (m *Message) checkNearTexts(at, end, segmentEnd int) int {
-	words, total := m.bytes[at:end], 0
-	room := segmentEnd - at - wordSize
-	for ; len(words) >= wordSize; words, room = words[wordSize:], room-wordSize {
-		pointer := le.Uint64(words)
-		if pointer == 0 {
-			continue
-		}
-		// Read without its sign, an offset that leads back is too large.
-		size := int(pointer >> 35)
-		if pointer&kindAndSize != nearText || 2*int(uint32(pointer)-listPointer)+size > room {
-			break
-		}
-		total += size
-	}
-	m.bytesLeft -= total
-	return end - len(words)
+	return m.spend(0)
 }
 
 func (m *Message) checkOther(at int, in segment, isRoot bool) error {
@@ -130,7 +110,7 @@ func (m *Message) checkOther(at int, in segment, isRoot bool) error {
 	if list.Size == Bits {
 		m.boolsLeft -= list.Count
 	}
-	if err := m.spend(list.Count * list.Size.InBits() / 8); err != nil || list.Size != Pointers {
+	if err := m.spend(list.Count * list.Size.InBits() / 8); err != nil || list.Size != Pointers || list.Count == 0 {
 		return err
 	}
 	return m.check(list, false)
@@ -179,8 +159,8 @@ func (m *Message) list(at int, in segment) (List, bool) {
 	}
 	pointer, at, in, ok := m.follow(at, in)
 	list := List{At: at, Count: int(pointer >> 35), Size: ItemSize(pointer >> 32 & 7), in: in}
-	bits := list.Size.InBits()
-	return list, ok && pointer&3 == listPointer && bits > 0 && in.holds(at, (list.Count*bits+7)/8)
+	width := list.Size.InBits()
+	return list, ok && pointer&3 == listPointer && width > 0 && in.holds(at, (list.Count*width+7)/8)
 }
 
 // Fingerprint returns the root's first field.
