@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/deliver-logs/deliver/internal/engine"
@@ -49,16 +48,4 @@ func (f *engineFlags) config() (config engine.Config, err error) {
 		config.Host, err = filepath.Abs(f.host)
 	}
 	return config, err
-}
-
-// byteSize is a flag such as 512MiB or 10GB.
-type byteSize int64
-
-func (b *byteSize) String() string { return humanize.IBytes(uint64(*b)) }
-func (b *byteSize) Type() string   { return "size" }
-
-func (b *byteSize) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	*b = byteSize(min(n, 1<<62))
-	return err
 }

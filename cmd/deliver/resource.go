@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -137,56 +135,4 @@ var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete)) // fails only for a flag that does not exist
-}
-
-// confirmation is the --yes flag of a command that destroys something.
-type confirmation bool
-
-func (c *confirmation) register(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVarP((*bool)(c), "yes", "y", false, "do not ask first")
-	return cmd
-}
-
-// ask returns nil if the user agrees to what will happen.
-func (c confirmation) ask(format string, args ...any) error {
-	if c {
-		return nil
-	}
-	what := printable(fmt.Sprintf(format, args...))
-	if !isTerminal(os.Stdin) {
-		return usagef("this would %s: add --yes to go ahead", what)
-	}
-	fmt.Fprintf(os.Stderr, "This will %s. Go ahead? [y/N] ", what)
-	var answer string
-	_, _ = fmt.Scanln(&answer) // no answer is a no
-	if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
-		return errors.New("nothing was done")
-	}
-	return nil
-}
-
-// A moment is a flag for a time: RFC 3339, a date in UTC, or an age such as 90m.
-type moment struct{ time.Time }
-
-func (m *moment) Type() string { return "time" }
-
-func (m *moment) String() string {
-	if m.IsZero() {
-		return ""
-	}
-	return m.Format(time.RFC3339)
-}
-
-func (m *moment) Set(text string) (err error) {
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		m.Time = time.Now().Add(-age)
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		// The zero time would pass for a flag that was not given.
-		if m.Time, err = time.Parse(layout, text); err == nil && !m.IsZero() {
-			return nil
-		}
-	}
-	return errors.New("expected a time such as 2026-01-02T15:04:05Z or 2026-01-02, or an age such as 90m")
 }
