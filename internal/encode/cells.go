@@ -186,6 +186,7 @@ func (n *node) bind(promised arrow.DataType, column arrow.Array) error {
 }
 
 func (r *Rows) appendCells(dst []byte, replyRow, inputRow int) []byte {
+	r.limit = len(dst) + MaxRow
 	for i := range r.nodes {
 		dst = r.appendNode(dst, &r.nodes[i], replyRow, inputRow, 0)
 	}
@@ -193,6 +194,9 @@ func (r *Rows) appendCells(dst []byte, replyRow, inputRow int) []byte {
 }
 
 func (r *Rows) appendNode(dst []byte, n *node, replyRow, inputRow int, repetition uint8) []byte {
+	if len(dst) > r.limit {
+		return dst
+	}
 	row := replyRow
 	if n.fromInput {
 		row = inputRow

@@ -9,6 +9,9 @@ import (
 	"github.com/deliver-logs/deliver/internal/jsontext"
 )
 
+// MaxRow bounds a row's bytes. Append gives up on a row once it is past this, and the caller must drop it.
+const MaxRow = 64 << 20
+
 // Input is the batch that the engine's rows came from.
 type Input interface {
 	Column(column int) arrow.Array
@@ -34,6 +37,7 @@ type Rows struct {
 	shape *Shape
 	steps []step
 	nodes []node // in place of steps, for Cells
+	limit int // for Cells too: the length at which the row is given up
 	input Input
 	binder
 }
@@ -134,7 +138,7 @@ func (r *Rows) Append(dst []byte, replyRow, inputRow int) []byte {
 	default:
 		dst = append(append(dst, shape.RecordDelimiter...), shape.RecordPrefix...)
 		first := len(dst)
-		if dst = r.appendSteps(dst, replyRow, inputRow); shape.members && len(dst) > first {
+		if dst = r.appendSteps(dst, replyRow, inputRow); shape.members && len(dst) > first && len(dst)-first <= MaxRow {
 			dst = append(dst[:first], dst[first+len(shape.FieldDelimiter):]...)
 		}
 		dst = append(dst, shape.RecordSuffix...)
@@ -146,8 +150,8 @@ func (r *Rows) Append(dst []byte, replyRow, inputRow int) []byte {
 }
 
 func (r *Rows) appendSteps(dst []byte, replyRow, inputRow int) []byte {
-	opened := 0
-	for steps := r.steps; len(steps) > 0; steps = steps[1:] {
+	opened, limit := 0, len(dst)+MaxRow
+	for steps := r.steps; len(steps) > 0 && len(dst) <= limit; steps = steps[1:] {
 		if canPrintUsual {
 			size, left := printUsual(dst, steps, replyRow, inputRow)
 			if dst, steps = dst[:size], steps[len(steps)-left:]; left == 0 {

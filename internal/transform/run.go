@@ -22,6 +22,9 @@ import (
 const (
 	// Output past this size is emitted before the batch is done.
 	emitSize = 4 << 20
+	emitHeld = 1 << 13 // and so is a list of held records this long
+
+	maxRecordOutput = min(engine.MaxRecordOutput, encode.MaxRow)
 	// A batch fails if the engine's binary changes under it more often than this.
 	maxReplans = 8
 )
@@ -121,7 +124,11 @@ func (r *run) pass(ctx context.Context, batch Batch) error {
 		}
 		r.holdRejectedBefore(r.decoded.Records)
 		r.first += r.decoded.Records
-		r.settled = max(r.settled, r.first)
+		if r.settled = max(r.settled, r.first); len(r.output.Held) >= emitHeld {
+			if err := r.flush(); err != nil {
+				return err
+			}
+		}
 	}
 	return r.flush()
 }
@@ -205,7 +212,7 @@ func (r *run) print(record, inputRow, from, to int) error {
 			return err
 		}
 		switch printed := len(out.Data) - size; {
-		case printed > engine.MaxRecordOutput:
+		case printed > maxRecordOutput:
 			out.keepRows(rows, size)
 			r.hold(record, "", engine.ReasonOutputTooLarge)
 			return nil
@@ -217,7 +224,7 @@ func (r *run) print(record, inputRow, from, to int) error {
 				return err
 			}
 			rowSize := printed/(replyRow+1-from) + 1
-			out.Data = slices.Grow(out.Data, min(rowSize*(to-from), engine.MaxRecordOutput)+rowSize)
+			out.Data = slices.Grow(out.Data, min(rowSize*(to-from), maxRecordOutput)+rowSize)
 			size, rows, hasRoom, replyRow = 0, 0, true, from-1
 			continue
 		}
