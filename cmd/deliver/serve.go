@@ -51,6 +51,7 @@ waiting. A second signal stops at once, which loses nothing that was acknowledge
 			if err := f.complete(cmd.ErrOrStderr()); err != nil {
 				return err
 			}
+			go limitHeap(cmd.Context(), f.config.Jobs.MemoryBudget+spareHeap)
 			return server.Run(cmd.Context(), f.config)
 		},
 	}

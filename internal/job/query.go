@@ -23,6 +23,11 @@ const (
 
 // compile prepares what a revision of a job does to its records, for a destination.
 func (m *Manager) compile(ctx context.Context, job store.Job, on *engine.Supervisor, to destination.Info) (*output.Output, error) {
+	endTurn, err := m.resources.planning.take(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
 	datasets, err := m.store.DatasetsOf(ctx, job, m.cfg.Datasets)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,9 @@ type resources struct {
 	// prompt serves passes of one batch, so that they do not queue behind those of jobs that are
 	// large, behind or failing, which take bulk. holding serves the writing of held records.
 	prompt, bulk, holding *pool
-	output                *budget
+	// planning keeps jobs that wake together from all being planned at once.
+	planning *pool
+	output   *budget
 	// parallel is how many batches one job may have in hand. The engine works beside this process.
 	parallel int
 }
@@ -40,7 +42,9 @@ func newResources(memory int64) *resources {
 		prompt:   newPool(turns, memory/8),
 		bulk:     newPool(turns, memory/4),
 		holding:  newPool(turns, memory/8),
-		output:   &budget{limit: memory / 2, freed: make(chan struct{})},
+		planning: newPool(turns, memory),
+		// With its allowance, output has the other half.
+		output:   &budget{limit: memory * 2 / 5, freed: make(chan struct{})},
 		parallel: min(turns, maxParallel),
 	}
 }
