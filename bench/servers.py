@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from compare import DisagreementError
-from setting import REFERENCE_SQL, ROOT, Setting
+from setting import REFERENCE_SQL, Setting
 
 ACCOUNT = "accounts/bench"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -50,8 +50,8 @@ class Server:
         if ledger["delivered"] + ledger["filtered"] != count:
             raise DisagreementError(f"{job} was to deliver {count} records: {ledger}")
 
-    def add_transformer(self) -> int:
-        body: dict[str, object] = {"name": "reference", "code": REFERENCE_SQL.read_text()}
+    def add_transformer(self, sql: str | None = None) -> int:
+        body: dict[str, object] = {"name": secrets.token_hex(8), "code": sql or REFERENCE_SQL.read_text()}
         return int(self.call("POST", f"{ACCOUNT}/logpush/transformers", body)["id"])
 
     def add_job(self, scope: str, transformer: int, destination: str, interval: int) -> str:
@@ -115,14 +115,6 @@ def deliver(setting: Setting, env: dict[str, str] | None = None, *flags: str) ->
         command += ["--file-root", str(setting.scratch), *flags]
         with running(command, {"DELIVER_TOKEN": token} | (env or {}), f"http://{address}/readyz") as pid:
             yield Server(pid, f"http://{address}", token)
-
-
-@contextmanager
-def benthos(program: Path, sink_url: str) -> Iterator[Server]:
-    address = free_address()
-    command = [str(program), "run", str(ROOT / "bench/benthos/reference.yaml")]
-    with running(command, {"ADDRESS": address, "SINK_URL": sink_url}, f"http://{address}/ready") as pid:
-        yield Server(pid, f"http://{address}", "")
 
 
 class Load:

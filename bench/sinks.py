@@ -1,4 +1,4 @@
-"""A destination on loopback that answers as any of the services would, and reads nothing."""
+"""A destination on loopback that answers as any of the services would."""
 
 import json
 import threading
@@ -18,6 +18,7 @@ class Sink(ThreadingHTTPServer):
         self.host = f"127.0.0.1:{self.server_port}"
         self.latency, self.limit = latency, 1000
         self.busy = self.accepted = self.throttled = self.bytes = 0
+        self.kept: list[bytes] | None = None  # the bodies, if they are wanted
         self._lock = threading.Lock()
 
     def take(self, size: int) -> bool:
@@ -44,6 +45,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body, reply = self.rfile.read(int(self.headers["Content-Length"])), b""
+        if self.server.kept is not None:
+            self.server.kept.append(body)
         if "X-Amz-Target" in self.headers:
             reply = json.dumps({"Records": [{}] * body.count(b'"PartitionKey"')}).encode()
         elif "/_bulk" in self.path:

@@ -18,19 +18,22 @@ import (
 
 // order is one thing to do to a server.
 type order struct {
-	Action     string // push, backlog or zones
-	URL, Token string
-	Expect     int64 // push: the records that will come out
-	Backlog    int64 // backlog, zones: how far behind to keep the largest zone
-	Zones      int
-	Seconds    int
+	Action        string // push, backlog, zones or produce
+	URL, Token    string
+	Form          form   // push
+	Times         int    // push: how often to send the input, if more than once
+	Expect        int64  // push: how many records the sink will then have had in all; 0 not to wait
+	Broker, Topic string // produce
+	Backlog       int64  // backlog, zones: how far behind to keep the largest zone
+	Zones         int
+	Seconds       int
 }
 
 type answer map[string]any
 
 func main() {
 	input := flag.String("input", "", "the NDJSON `file` to send")
-	received := flag.String("received", "", "save what the sink gets in this `file`")
+	received := flag.String("received", "", "save what the sink gets from the first push in this `file`")
 	flag.Parse()
 	if err := run(*input, *received); err != nil {
 		log.Fatal(err)
@@ -44,9 +47,11 @@ func run(input, received string) error {
 	}
 	s := newSender(slices.Collect(bytes.Lines(text)))
 	if received != "" {
-		if s.sink.saved, err = os.Create(received); err != nil {
+		file, err := os.Create(received)
+		if err != nil {
 			return err
 		}
+		s.sink.saved.Store(file)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -55,7 +60,9 @@ func run(input, received string) error {
 	go func() { log.Fatal(http.Serve(listener, &s.sink)) }()
 	fmt.Printf("http://%s\n", listener.Addr())
 
-	actions := map[string]func(order) (answer, error){"push": s.push, "backlog": s.buildBacklog, "zones": s.zoneTraffic}
+	actions := map[string]func(order) (answer, error){
+		"push": s.push, "backlog": s.buildBacklog, "zones": s.zoneTraffic, "produce": s.produce,
+	}
 	for orders := json.NewDecoder(os.Stdin); ; {
 		var o order
 		if err := orders.Decode(&o); errors.Is(err, io.EOF) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,23 +20,44 @@ const (
 	connections  = 4
 )
 
+// A form is how the input is sent. The zero value is large gzip requests on a few connections.
+type form struct {
+	Records, Connections int
+	Plain                bool
+}
+
 type sender struct {
 	lines  [][]byte
-	bodies [][]byte // lines as large requests, compressed beforehand
 	client http.Client
 	sink   sink
+
+	mu       sync.Mutex
+	prepared map[form][][]byte
 
 	largestSent atomic.Int64 // acknowledged records of the largest zone
 }
 
 func newSender(lines [][]byte) *sender {
-	s := &sender{lines: lines}
+	s := &sender{lines: lines, prepared: map[form][][]byte{}}
 	s.client = http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: maxSmallRequests}}
-	for group := range slices.Chunk(lines, largeRequest) {
-		// Benthos would take a final newline for an empty record.
-		s.bodies = append(s.bodies, gzipped(bytes.TrimSpace(slices.Concat(group...))))
-	}
 	return s
+}
+
+// bodies returns the input as requests, which it makes only once.
+func (s *sender) bodies(f form) [][]byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.prepared[f] == nil {
+		for group := range slices.Chunk(s.lines, cmp.Or(f.Records, largeRequest)) {
+			// Benthos would take a final newline for an empty record.
+			body := bytes.TrimSpace(slices.Concat(group...))
+			if !f.Plain {
+				body = gzipped(body)
+			}
+			s.prepared[f] = append(s.prepared[f], body)
+		}
+	}
+	return s.prepared[f]
 }
 
 var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
@@ -51,7 +73,7 @@ func gzipped(text []byte) []byte {
 	return out.Bytes()
 }
 
-// post sends a gzip body, again and again for a while if the server is busy.
+// post sends a body, again and again for a while if the server is busy.
 func (s *sender) post(o order, query string, body []byte) error {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		request, err := http.NewRequest(http.MethodPost, o.URL+query, bytes.NewReader(body))
@@ -59,7 +81,9 @@ func (s *sender) post(o order, query string, body []byte) error {
 			return err
 		}
 		request.Header.Set("Authorization", "Bearer "+o.Token)
-		request.Header.Set("Content-Encoding", "gzip")
+		if !o.Form.Plain {
+			request.Header.Set("Content-Encoding", "gzip")
+		}
 		response, err := s.client.Do(request)
 		if err != nil {
 			return err
@@ -78,16 +102,20 @@ func (s *sender) post(o order, query string, body []byte) error {
 
 // push sends the whole input as fast as the server takes it, and waits for all of its output.
 func (s *sender) push(o order) (answer, error) {
+	bodies := slices.Repeat(s.bodies(o.Form), max(o.Times, 1))
 	start := time.Now()
 	var group errgroup.Group
-	group.SetLimit(connections)
-	for _, body := range s.bodies {
+	group.SetLimit(cmp.Or(o.Form.Connections, connections))
+	for _, body := range bodies {
 		group.Go(func() error { return s.post(o, "", body) })
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
+	if err := group.Wait(); err != nil || o.Expect == 0 {
+		return answer{}, err
 	}
 	err := await(&s.sink.large, o.Expect)
+	if saved := s.sink.saved.Swap(nil); saved != nil {
+		err = cmp.Or(err, saved.Close())
+	}
 	return answer{
 		"seconds":    time.Since(start).Seconds(),
 		"gzip_ratio": float64(s.sink.plainSize.Load()) / float64(max(s.sink.packedSize.Load(), 1)),

@@ -23,9 +23,9 @@ const outputRayID = `"ray_id":"`
 type sink struct {
 	large, small          atomic.Int64 // records
 	packedSize, plainSize atomic.Int64
+	saved                 atomic.Pointer[os.File]
 
 	mu     sync.Mutex
-	saved  *os.File
 	delays []time.Duration
 }
 
@@ -72,8 +72,8 @@ func (s *sink) receive(r *http.Request) error {
 }
 
 func (s *sink) takeLarge(c *records.Chunk) error {
-	if s.saved != nil {
-		if _, err := s.saved.Write(c.Data); err != nil {
+	if saved := s.saved.Load(); saved != nil {
+		if _, err := saved.Write(c.Data); err != nil {
 			return err
 		}
 	}

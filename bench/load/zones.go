@@ -27,7 +27,7 @@ func (s *sender) backlog() int64 { return s.largestSent.Load() - s.sink.large.Lo
 func (s *sender) topUp(ctx context.Context, o order) error {
 	wholeBodies := len(s.lines) / largeRequest
 	for ctx.Err() == nil && s.backlog() < o.Backlog {
-		if err := s.post(o, "?zone=zone0", s.bodies[rand.IntN(wholeBodies)]); err != nil {
+		if err := s.post(o, "?zone=zone0", s.bodies(form{})[rand.IntN(wholeBodies)]); err != nil {
 			return err
 		}
 		s.largestSent.Add(largeRequest)

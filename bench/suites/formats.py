@@ -1,7 +1,9 @@
 """The CPU time of a job for each format and service, against gzip NDJSON of the same records."""
 
+import shutil
 import statistics
 
+import delivered
 import measure
 import report
 import servers
@@ -37,7 +39,7 @@ def cpu_to_deliver(server: servers.Server, job: str, count: int) -> float:
 
 
 def race(setting: Setting, shape: str) -> dict[str, float]:
-    count = setting.count(shape)
+    count, out = setting.count(shape), setting.scratch / "out"
     times: dict[str, list[float]] = {name: [] for name in DESTINATIONS}
     with (
         sinks.sink() as sink,
@@ -47,7 +49,7 @@ def race(setting: Setting, shape: str) -> dict[str, float]:
         jobs = []
         for name in list(DESTINATIONS) * setting.repeats:
             job = server.add_paused_job(
-                destination_conf=DESTINATIONS[name].format(folder=setting.scratch / "out", host=sink.host),
+                destination_conf=DESTINATIONS[name].format(folder=out, host=sink.host),
                 output_options={
                     "field_names": FIELDS[shape],
                     "output_type": "csv" if "CSV" in name else "ndjson",
@@ -56,9 +58,14 @@ def race(setting: Setting, shape: str) -> dict[str, float]:
             )
             jobs.append((name, job))
         load.order("push", server)
+        sent = delivered.ray_ids([setting.input(shape, count).read_bytes()])
         for name, job in jobs:
             report.progress(f"formats: {shape}, {name}")
+            sink.kept = None if times[name] else []
             times[name].append(cpu_to_deliver(server, job, count))
+            if sink.kept is not None:
+                delivered.check(name, [*sink.kept, *delivered.files(out)], sent, FIELDS[shape])
+            shutil.rmtree(out, ignore_errors=True)
     return {name: statistics.median(runs) for name, runs in times.items()}
 
 
@@ -69,7 +76,7 @@ def run(setting: Setting) -> None:
         f"One job at a time reads {setting.count('narrow'):,} narrow or {setting.count('wide'):,} wide "
         f"records from the log and delivers all their fields; medians of {setting.repeats} interleaved runs. "
         "CPU time is that of the server and its engine, without the intake. The first four go to files, and "
-        "the others to a sink on loopback. Each job's ledger shows every record delivered.",
+        "the others to a sink on loopback. Each destination got every record's ray id, once.",
         ["Format", *(title for shape in FIELDS for title in (f"CPU s, {shape}", f"Against {BASE}"))],
         [
             [

@@ -1,15 +1,25 @@
 """The CPU time of a job that reads from Kafka, against one that reads the log on disk."""
 
+import os
 import secrets
+import shutil
 import statistics
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 
+import compare
+import delivered
 import measure
 import report
 import servers
 from setting import FIELDS, ROOT, Setting, build_go
+
+TOPIC = "edge-logs"
+SMALL_CACHE = ("--kafka-cache", "16MiB")
+WORK = ("Taking in and a job", "A job that is behind")
 
 
 @contextmanager
@@ -28,50 +38,83 @@ def cluster(setting: Setting) -> Iterator[dict[str, str]]:
         }
 
 
-def measure_once(setting: Setting, load: servers.Load, server: servers.Server, count: int) -> list[float]:
-    """Returns the CPU time of a push with a job that keeps up, and of another job that reads it later."""
-    settings = {
-        "destination_conf": f"file://{setting.scratch}/out",
-        "transformer_id": server.add_transformer(),
-    }
-    late, prompt = server.add_paused_job(**settings), server.add_paused_job(**settings)
-    times = []
-    for job in (prompt, late):
-        before = measure.family_cpu(server.pid)
-        server.call("PUT", job, {"enabled": True})
-        if job == prompt:
-            load.order("push", server)
-        server.await_delivery(job, count, poll_seconds=0.25)
-        times.append(measure.family_cpu(server.pid) - before)
-        server.call("DELETE", job)
-    return times
+def measure_job(
+    setting: Setting, server: servers.Server, job: str, count: int, feed: Callable[[], object]
+) -> float:
+    """Returns the CPU time from enabling a job until it has delivered what it had and what feed sends."""
+    before = measure.family_cpu(server.pid)
+    server.call("PUT", job, {"enabled": True})
+    feed()
+    server.await_delivery(job, count, poll_seconds=0.25)
+    cpu = measure.family_cpu(server.pid) - before
+    server.call("DELETE", job)
+    out, received = setting.scratch / "out", setting.scratch / "received.gz"
+    received.write_bytes(b"".join(delivered.files(out)))
+    shutil.rmtree(out)
+    compare.same_in_any_order(setting.scratch / "expected.ndjson", received, job)
+    return cpu
+
+
+def add_job(setting: Setting, server: servers.Server) -> str:
+    folder = f"file://{setting.scratch}/out"
+    return server.add_paused_job(destination_conf=folder, transformer_id=server.add_transformer())
+
+
+def race(
+    setting: Setting, feeds: dict[servers.Server, Callable[[], object]], count: int
+) -> list[list[float]]:
+    """Returns each server's median CPU time, for each kind of WORK."""
+    turns = range(setting.repeats)
+    prompt = [
+        [
+            measure_job(setting, server, add_job(setting, server), count, feed)
+            for server, feed in feeds.items()
+        ]
+        for _ in turns
+    ]
+    waiting = [{server: add_job(setting, server) for server in feeds} for _ in turns]
+    for feed in feeds.values():
+        feed()
+    late = [
+        [measure_job(setting, server, job, count, lambda: None) for server, job in jobs.items()]
+        for jobs in waiting
+    ]
+    return [[statistics.median(side) for side in zip(*runs, strict=True)] for runs in (prompt, late)]
 
 
 def run(setting: Setting) -> None:
     table = []
-    with (
-        cluster(setting) as env,
-        servers.deliver(setting) as local,
-        servers.deliver(setting, env, "--kafka-cache", "16MiB") as kafka,
-    ):
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        # A store knows one topic for a dataset, so the other topic has a cluster of its own.
+        env, other_env = enter(cluster(setting)), enter(cluster(setting))
+        topic = {"broker": other_env["DELIVER_KAFKA"].removeprefix("kafka://"), "topic": TOPIC}
+        local, kafka = enter(servers.deliver(setting)), enter(servers.deliver(setting, env, *SMALL_CACHE))
+        with servers.load(build_go("load"), Path(os.devnull)) as load:
+            load.order("produce", local, **topic)
+        flags = (*SMALL_CACHE, "--kafka-topic", f"http_requests={TOPIC}")
+        foreign = enter(servers.deliver(setting, other_env, *flags))
         for shape in FIELDS:
+            report.progress(f"kafka: {shape}")
             count = setting.count(shape)
-            runs = []
-            with servers.load(build_go("load"), setting.input(shape, count)) as load:
-                for _ in range(setting.repeats):
-                    report.progress(f"kafka: {shape}")
-                    runs.append([measure_once(setting, load, server, count) for server in (local, kafka)])
-            for i, work in enumerate(["Intake and a job", "A job that is behind"]):
-                on_disk, in_kafka = (statistics.median(run[side][i] for run in runs) for side in (0, 1))
-                table.append(
-                    [shape, work, f"{on_disk:.2f}", f"{in_kafka:.2f}", report.ratio(in_kafka, on_disk)]
-                )
+            source = setting.input(shape, count)
+            measure.timed(setting.transform(source, setting.scratch / "expected.ndjson"))
+            with servers.load(build_go("load"), source) as load:
+                feeds: dict[servers.Server, Callable[[], object]] = {
+                    local: partial(load.order, "push", local),
+                    kafka: partial(load.order, "push", kafka),
+                    foreign: partial(load.order, "produce", foreign, **topic),
+                }
+                for work, (on_disk, *others) in zip(WORK, race(setting, feeds, count), strict=True):
+                    cells = (cell for cpu in others for cell in (f"{cpu:.2f}", report.ratio(cpu, on_disk)))
+                    table.append([shape, work, f"{on_disk:.2f}", *cells])
     report.table(
         "Kafka",
         f"The reference query over {setting.count('narrow'):,} narrow or {setting.count('wide'):,} wide "
         f"records, to gzip files; medians of {setting.repeats} interleaved runs. CPU time is that of one "
         "server and its engine, without the broker's or the database's. The topic has 12 partitions, and "
-        "the server's cache is 16 MiB, so a job that is behind fetches its records again.",
-        ["Records", "Work", "Log on disk, CPU s", "Kafka, CPU s", "Ratio"],
+        "the server's cache is 16 MiB, so a job that is behind fetches its records again. Others' topic "
+        "has one record a message, in Snappy batches. All outputs agree with deliver transform's.",
+        ["Records", "Work", "Log on disk, CPU s", "Kafka, CPU s", "Ratio", "Others' topic, CPU s", "Ratio"],
         table,
     )
