@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -21,6 +22,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/deliver-logs/deliver/internal/dataset"
@@ -124,6 +126,12 @@ func schemaName(t reflect.Type, hint string) string {
 func unmarshalStrictly(text []byte, target any) error {
 	if _, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue(); err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	for key, value := range gjson.ParseBytes(text).ForEach {
+		// Huma would decode a list that its schema refuses, at up to 300 times its size.
+		if value.IsArray() && value.Get("#").Int() > maxListLength {
+			return fmt.Errorf("%.40s has over %d entries", key.Str, maxListLength)
+		}
 	}
 	return json.Unmarshal(text, target)
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/deliver-logs/deliver/internal/store"
 )
 
-// maxApplyBytes leaves room for thousands of jobs.
-const maxApplyBytes = 16 << 20
-
 var applyRoute = route{"apply", "POST /apply", store.RoleAdmin, "Make datasets, transformers and jobs as declared"}
 
 // applyBody declares how things should be. Transformers are known by name, and jobs by zone and name.

@@ -21,12 +21,14 @@ import (
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
+var tryRoute = route{"try-transformer", "POST /logpush/transformers/try", store.RoleAdmin, "Run SQL on many records"}
+
 // previewRoutes run SQL and store nothing. Those that show output need an admin even for pasted
 // records, since a chosen value's pseudonym would tell whose records are whose.
 func (a *API) previewRoutes() {
 	const under = "POST /logpush/transformers/"
 	inAccount(a, route{"preview-transformer", under + "preview", store.RoleAdmin, "Run SQL on one record"}, harmless(a.previewOne))
-	inAccount(a, route{"try-transformer", under + "try", store.RoleAdmin, "Run SQL on many records"}, harmless(a.previewMany))
+	inAccount(a, tryRoute, harmless(a.previewMany))
 	inAccount(a, route{"validate-transformer", under + "validate", store.RoleRead, "Check SQL"}, a.validateSQL)
 	inAccount(a, route{"check-transformer", under + "check", store.RoleRead, "Trace SQL's outputs to tagged fields"}, a.checkSQL)
 	inAccount(a, route{"diagnose-transformer", under + "diagnose", store.RoleRead, "List SQL's faults, or else trace it"}, a.diagnoseSQL)

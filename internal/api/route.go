@@ -22,8 +22,11 @@ const (
 	zonePrefix  = "zone-" // of operation ids
 
 	// maxBodyBytes leaves room for the longest SQL with every byte escaped.
-	maxBodyBytes    = 2 << 20
-	bodyReadTimeout = 10 * time.Second
+	maxBodyBytes = 2 << 20
+	// maxLargeBodyBytes leaves room for thousands of jobs, or for the most records of a preview, escaped.
+	maxLargeBodyBytes = 16 << 20
+	maxListLength     = 10_000
+	bodyReadTimeout   = 10 * time.Second
 )
 
 // route describes one call.
@@ -81,8 +84,8 @@ func (a *API) operation(scopePath string, r route) huma.Operation {
 		r.name = zonePrefix + r.name
 	}
 	limit := int64(maxBodyBytes)
-	if r == applyRoute {
-		limit = maxApplyBytes
+	if r == applyRoute || r == tryRoute {
+		limit = maxLargeBodyBytes
 	}
 	return huma.Operation{
 		OperationID:     r.name,
@@ -90,7 +93,7 @@ func (a *API) operation(scopePath string, r route) huma.Operation {
 		Path:            basePath + scopePath + path,
 		Summary:         r.summary,
 		DefaultStatus:   http.StatusOK,
-		MaxBodyBytes:    limit,
+		MaxBodyBytes:    limit + 1, // huma refuses a body that reaches its limit
 		BodyReadTimeout: bodyReadTimeout,
 		Security:        []map[string][]string{{securityScheme: {string(r.role)}}},
 		Middlewares:     huma.Middlewares{a.observe, a.require(r.role), assumeJSON},

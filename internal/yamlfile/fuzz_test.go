@@ -28,9 +28,9 @@ func decodeAs[T any](node *yaml.Node) (value T, err error) {
 	return value, err
 }
 
-// readWhole reports false for a document with a null or a tag, which the library drops or converts.
-func readWhole(n Node) (_ reference, comparable bool) {
-	if n.ShortTag() == "!!null" || n.Style&yaml.TaggedStyle != 0 {
+// readWhole reports false for a document with a null, which the library drops.
+func readWhole(n Node) (_ reference, ok bool) {
+	if n.ShortTag() == "!!null" {
 		return reference{}, false
 	}
 	if text, err := n.Text(); err == nil {
@@ -39,7 +39,7 @@ func readWhole(n Node) (_ reference, comparable bool) {
 	if items, err := n.Items(); err == nil {
 		list := make([]reference, len(items))
 		for i, item := range items {
-			if list[i], comparable = readWhole(item); !comparable {
+			if list[i], ok = readWhole(item); !ok {
 				return reference{}, false
 			}
 		}
@@ -48,7 +48,7 @@ func readWhole(n Node) (_ reference, comparable bool) {
 	entries, err := n.Entries()
 	object := map[string]reference{}
 	for key, entry := range entries {
-		if object[key], comparable = readWhole(entry); !comparable {
+		if object[key], ok = readWhole(entry); !ok {
 			return reference{}, false
 		}
 	}
@@ -60,6 +60,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("a: &a {x: 1, y: [2, '3']}\nb: &b {<<: *a, x: 4}\nc:\n  <<: [*b, {z: 5, x: 6}]\n  y: |\n    text\n")
 	f.Add("a: &k name\n*k : 1\n")
 	f.Add("a: &a [*a]\n")
+	f.Add("null: 1\n")
 	f.Add("a: &a {x: 1}\nb: {<<: *a, <<: {y: 2}}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		root, err := parse("f.yaml", []byte(text))
@@ -69,8 +70,8 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		got, comparable := readWhole(root)
-		if !comparable {
+		got, ok := readWhole(root)
+		if !ok || strings.Contains(text, "!") { // the library converts what has a tag
 			return
 		}
 		var want reference

@@ -28,29 +28,34 @@ type Node struct {
 
 // Limits of a file.
 const (
-	// MaxSize also bounds a document with its aliases written out.
-	MaxSize = 16 << 20
+	// A document takes up to 100 times its size once it is parsed.
+	maxDocumentSize = 2 << 20
+	// maxTextSize is for a file that a document names, and for a document with its aliases written out.
+	maxTextSize = 16 << 20
 	// maxDepth leaves room for the deepest filter in a manifest.
 	maxDepth = 100
 )
 
-// Read reads a file of settings. It stops early in one that is too large, such as logs named by mistake.
-func Read(path string) ([]byte, error) {
+// Read reads a YAML file, and does not parse it.
+func Read(path string) ([]byte, error) { return readUpTo(path, maxDocumentSize) }
+
+// readUpTo stops early in a file that is too large, such as logs named by mistake.
+func readUpTo(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s: the file is over %d MiB", path, MaxSize>>20)
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s: the file is over %d MiB", path, limit>>20)
 	}
 	return data, err
 }
 
 // ReadText reads a file that an editor may have given a byte order mark.
 func ReadText(path string) (string, error) {
-	data, err := Read(path)
+	data, err := readUpTo(path, maxTextSize)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	}
@@ -82,7 +87,7 @@ func parse(path string, data []byte) (Node, error) {
 		return Node{}, fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
 	}
 	root := Node{File: path}.child(document.Content[0], document.Content[0].Line)
-	return root, root.check(1, new(MaxSize))
+	return root, root.check(1, new(maxTextSize))
 }
 
 // check refuses repeated keys, and aliases that loop or explode. So would decoding the document,
@@ -92,13 +97,13 @@ func (n Node) check(depth int, room *int) error {
 		return n.Errorf("nested deeper than %d, or an alias is inside what it stands for", maxDepth)
 	}
 	if *room -= len(n.Value) + 1; *room < 0 {
-		return n.Errorf("with its aliases written out, the file is over %d MiB", MaxSize>>20)
+		return n.Errorf("with its aliases written out, the file is over %d MiB", maxTextSize>>20)
 	}
 	keyLines := map[string]int{}
 	for i, content := range n.Content {
 		child := n.child(content, content.Line)
 		if n.Kind == yaml.MappingNode && i%2 == 0 {
-			if content.Kind != yaml.ScalarNode {
+			if content.Kind != yaml.ScalarNode || content.ShortTag() == "!!null" {
 				return child.Errorf("a key must be written out, as text")
 			}
 			if line, repeated := keyLines[child.Value]; repeated {

@@ -103,7 +103,7 @@ func TestEachCallRefusesABadBody(t *testing.T) {
 			for _, body := range []string{`{"name":`, `[]`, `"text"`, `{"unknown":1}`, `{"name":{},"sql":1,"spec":[],"jobs":1,"from":true,"destination_conf":5}`} {
 				wantError(t, s.Call(o.method, o.path, body), 400, "")
 			}
-			limit := map[bool]int{false: 2 << 20, true: 16 << 20}[o.OperationID == "apply"]
+			limit := map[bool]int{false: 2 << 20, true: 16 << 20}[o.OperationID == "apply" || o.OperationID == "try-transformer"]
 			wantError(t, s.Call(o.method, o.path, "{}"+strings.Repeat(" ", limit)), 413, "too large")
 		})
 	}
