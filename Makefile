@@ -8,8 +8,12 @@ TOOLS := $(CACHE)/tools
 VENV := $(CACHE)/venv
 BUF := $(TOOLS)/buf-1.76.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.16.0
+GOVULNCHECK := $(TOOLS)/govulncheck-1.10.0
 # Build, test and lint share one profile, so DataFusion compiles once.
 CARGO_FLAGS := --release --locked --manifest-path rust/flight-engine/Cargo.toml
+
+# These have assembly, and Go code for processors that cannot run it.
+VECTOR_PACKAGES := ./internal/capnp ./internal/decode ./internal/encode ./internal/jsontext ./internal/output ./internal/records
 
 NODE_MODULES := web/node_modules/.package-lock.json
 PAGES := internal/studio/assets/main.js
@@ -59,6 +63,7 @@ demo: build
 test: build
 	cargo test $(CARGO_FLAGS)
 	go test -count=1 ./...
+	go test -count=1 -tags purego $(VECTOR_PACKAGES)
 	go -C test/sdk test -count=1 ./...
 
 test-race: engine $(PAGES)
@@ -87,8 +92,9 @@ lint: $(NODE_MODULES) $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	fresh=$$(mktemp -d) && trap 'rm -r $$fresh' EXIT && $(BUF) generate -o $$fresh && \
 		diff -r $$fresh/internal/engine/enginepb internal/engine/enginepb
 	$(VENV)/bin/ruff check --no-cache .
-	$(VENV)/bin/ruff format --no-cache --check bench
+	$(VENV)/bin/ruff format --no-cache --check bench test/differential
 	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy bench
+	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy test/differential
 	npm --prefix web run lint
 	shellcheck $$(git grep -lE '^#!.*(ba)?sh$$' -- .ci scripts examples)
 

@@ -170,6 +170,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(m.object(2) + "\n" + m.object(2) + "\n"))
 	}
 	f.Add([]byte(`{"i":"1e2","f":1.5,"b":"true","t":"2026-05-21T15:00:00.5+01:00","is":"[1, 2]"}`))
+	f.Add(bytes.Repeat([]byte(`{"s":"lines with the same keys, for the vector code","i":1234,"x":null,"f":-1.5,"b":true,"ss":["a","b"],"o":{"k":[1]}}`+"\n"), 4))
 	d, layout := new(Decoder), wholeLayout(f)
 	f.Fuzz(func(t *testing.T, lines []byte) { checkAgainstStandard(t, d, layout, lines) })
 }

@@ -113,6 +113,7 @@ func FuzzReader(f *testing.F) {
 	for _, tc := range framingCases {
 		f.Add([]byte(tc.in))
 	}
+	f.Add(bytes.Repeat([]byte(`{"a":"enough lines for the vector code","b":{"c":[{},{}]}}`+"\n"), 6))
 	f.Fuzz(func(t *testing.T, in []byte) {
 		checkAnyInput(t, in)
 
