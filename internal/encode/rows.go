@@ -37,7 +37,7 @@ type Rows struct {
 	shape *Shape
 	steps []step
 	nodes []node // in place of steps, for Cells
-	limit int // for Cells too: the length at which the row is given up
+	limit int    // for Cells too: the length at which the row is given up
 	input Input
 	binder
 }
