@@ -11,15 +11,16 @@ import (
 )
 
 const (
-	// inflatedMemory is what the process keeps of the records of Deflate frames.
-	inflatedMemory = 64 << 20
+	// inflatedMemory is what the process keeps of the records of Deflate frames. It must hold
+	// the 64 MiB that a job may let gather for a slice, and the requests that come meanwhile.
+	inflatedMemory = 96 << 20
 	inflatedPage   = 64 << 10
 	// inflatedLife is how long records wait there for their first reader, and how long a reader that
 	// came too late is remembered. It is twice a job's default interval.
 	inflatedLife = time.Minute
 	// inflatedPatience is how long a request may wait for jobs that are reading to make room.
-	// It is twice the time that a job takes to notice records.
-	inflatedPatience = 200 * time.Millisecond
+	// It is a little more than a job takes to notice records.
+	inflatedPatience = 150 * time.Millisecond
 )
 
 // inflated serves all logs, local or not, since a frame's body is its key.
