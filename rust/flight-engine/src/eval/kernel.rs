@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Datum, StringArray, UInt32Array, new_empty_array, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Datum, PrimitiveArray, StringArray, UInt32Array, new_empty_array, new_null_array,
+};
 use arrow::compute::{concat, take};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
 use datafusion_common::DataFusionError;
 
@@ -204,7 +206,11 @@ impl Kernel {
         if self.can_fail() && size::bytes(&result) > MAX_VALUE {
             return Err(Fault::too_large());
         }
-        Ok(result)
+        Ok(match result.data_type() {
+            DataType::Float32 => with_one_nan(result.as_primitive::<Float32Type>(), f32::NAN),
+            DataType::Float64 => with_one_nan(result.as_primitive::<Float64Type>(), f64::NAN),
+            _ => result,
+        })
     }
 
     /// Gives NULL for the rows that fail, and passes them to `fail` in order.
@@ -251,6 +257,11 @@ impl Kernel {
         }
         Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
+}
+
+/// Arrow orders a NaN by its sign, which would be up to the processor and the C library.
+fn with_one_nan<T: ArrowPrimitiveType>(floats: &PrimitiveArray<T>, nan: T::Native) -> ArrayRef {
+    Arc::new(floats.unary::<_, T>(|float| if float.partial_cmp(&float).is_none() { nan } else { float }))
 }
 
 #[cfg(test)]

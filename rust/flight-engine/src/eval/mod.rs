@@ -18,7 +18,7 @@ pub use frame::Keys;
 pub use kernel::{Fault, Kernel, Role, Value};
 pub use pipeline::{Action, Pipeline, Step};
 pub use scrub::masked;
-pub use text::TextColumn;
+pub use text::{Padded, TextColumn};
 
 use arrow::error::ArrowError;
 

@@ -9,7 +9,16 @@ use arrow::compute::take;
 use arrow::error::ArrowError;
 
 /// Text up to this long is copied as one block, with no branch on its length.
-const BLOCK: usize = 32;
+const BLOCK: usize = 48;
+
+/// Text that is added to many rows, and the room to copy it as a block.
+pub struct Padded(String);
+
+impl Padded {
+    pub fn new(text: &str) -> Self {
+        Self(format!("{text}{:BLOCK$}", ""))
+    }
+}
 
 pub struct TextColumn<'a> {
     /// The bytes from which most of the text is expected to come.
@@ -38,8 +47,19 @@ impl<'a> TextColumn<'a> {
     /// Adds to the current row.
     #[inline(always)]
     pub fn push(&mut self, text: &str) {
-        let place = text.as_ptr().addr().wrapping_sub(self.source.as_ptr().addr());
-        match self.source.get(place..).and_then(<[u8]>::first_chunk::<BLOCK>) {
+        self.push_from(self.source, text);
+    }
+
+    #[inline(always)]
+    pub fn push_padded(&mut self, Padded(text): &Padded) {
+        self.push_from(text.as_bytes(), &text[..text.len() - BLOCK]);
+    }
+
+    /// `text` need not lie in `source`, but only then can the bytes after it be read.
+    #[inline(always)]
+    fn push_from(&mut self, source: &[u8], text: &str) {
+        let place = text.as_ptr().addr().wrapping_sub(source.as_ptr().addr());
+        match source.get(place..).and_then(<[u8]>::first_chunk::<BLOCK>) {
             Some(block) if text.len() <= BLOCK => {
                 let end = self.bytes.len() + text.len();
                 self.bytes.extend_from_slice(block);

@@ -6,6 +6,7 @@ mod coerce;
 mod convert;
 mod estimates;
 mod json;
+mod matching;
 mod operators;
 mod redact;
 mod regexp;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::AsArray;
+use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::compute::kernels::{boolean, numeric};
 use arrow::datatypes::{DataType, Schema, TimeUnit};
 use datafusion_expr::Operator;
@@ -10,7 +10,7 @@ use datafusion_expr::type_coercion::binary::BinaryTypeCoercer;
 use datafusion_physical_expr::expressions::{BinaryExpr, LikeExpr, in_list};
 
 use super::stock::{self, Physical};
-use super::{Builder, Mode, always_fails};
+use super::{Builder, Call, Mode, always_fails, matching, regexp};
 use crate::diagnostic::Checked;
 use crate::eval::{Expr, Kernel, Node};
 use crate::proto::{FailureClass, Position};
@@ -48,6 +48,9 @@ impl Builder {
 
     pub fn compare(&mut self, left: Expr, operator: Operator, right: Expr, at: Position) -> Checked<Expr> {
         let args = self.comparable(left, vec![right], at)?;
+        if let (Operator::Eq, Some(text)) = (operator, args[1].as_text()) {
+            return self.apply(matching::starts_with(text, true), args, Type::Bool, at);
+        }
         self.operate(args, None, at, binary(operator))
     }
 
@@ -71,6 +74,30 @@ impl Builder {
                 .map(|item| builder.compare(value.clone(), Operator::Eq, item, at))
                 .collect::<Checked<_>>()?;
             builder.junction(true, terms, at)
+        })
+    }
+
+    /// `= ANY`. Unlike `array_has`, it is an OR of comparisons: false if there are none, NULL if a NULL may be equal.
+    pub fn equals_any(&mut self, value: Expr, array: Expr, at: Position) -> Checked<Expr> {
+        let kernel = Kernel::new(None, |args, rows| {
+            let (has, lists) = (args[0].array.as_boolean(), args[1].array.as_list::<i32>());
+            let nulls = lists.values().logical_nulls();
+            let truth = |row| {
+                let (place, list) = (args[0].index(row), args[1].index(row));
+                let mut elements = lists.value_offsets()[list] as usize..lists.value_offsets()[list + 1] as usize;
+                if lists.is_valid(list) && elements.is_empty() {
+                    return Some(false);
+                }
+                let found = has.is_valid(place).then(|| has.value(place))?;
+                (found || !elements.any(|element| nulls.as_ref().is_some_and(|nulls| nulls.is_null(element))))
+                    .then_some(found)
+            };
+            Ok(Arc::new((0..rows).map(truth).collect::<BooleanArray>()))
+        });
+        let array = self.argument('L', array, "the argument of ANY or ALL")?;
+        self.share(array, |builder, array| {
+            let has = builder.function("array_has", vec![array.clone(), value], at)?;
+            builder.apply(kernel, vec![has, array], Type::Bool, at)
         })
     }
 
@@ -100,6 +127,17 @@ impl Builder {
     pub fn like(&mut self, text: Expr, pattern: Expr, ignore_case: bool, at: Position) -> Checked<Expr> {
         let args =
             vec![self.argument('t', text, "the left side of LIKE")?, self.argument('t', pattern, "a LIKE pattern")?];
+        if let Some(pattern) = args[1].as_text() {
+            if let Some(prefix) = matching::like_prefix(pattern).filter(|_| !ignore_case) {
+                return self.apply(matching::starts_with(prefix, false), args, Type::Bool, at);
+            }
+            // For these Arrow would compile a regular expression anew on each batch.
+            if ignore_case || pattern.contains(['_', '\\']) {
+                let regex = Expr::text(&matching::like_as_regex(pattern), args[1].at);
+                let args = vec![args[0].clone(), regex, Expr::text(if ignore_case { "si" } else { "s" }, at)];
+                return regexp::like(self, Call { name: "regexp_like", args, at, element: Type::Null });
+            }
+        }
         let class = args[1].as_constant().is_none().then_some(FailureClass::InvalidArgument);
         self.operate(args, class, at, |operands, _| {
             Ok(Arc::new(LikeExpr::new(false, ignore_case, operands[0].clone(), operands[1].clone())))

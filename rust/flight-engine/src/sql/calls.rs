@@ -40,7 +40,10 @@ impl<'a> Binder<'a> {
                 return self.builder.function("substr", args, at);
             }
             Sql::Array(array) => ("make_array", array.elem.iter().collect()),
-            Sql::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => ("array_has", vec![right, left]),
+            Sql::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => {
+                let (value, array) = (self.bind(left)?, self.bind(right)?);
+                return self.builder.equals_any(value, array, at);
+            }
             Sql::Ceil { expr, field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) } => ("ceil", vec![expr]),
             Sql::Floor { expr, field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) } => {
                 ("floor", vec![expr])

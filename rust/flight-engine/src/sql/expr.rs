@@ -216,8 +216,8 @@ impl<'a> Binder<'a> {
                 (self.builder.is_in(value, items, at)?, *negated)
             }
             Sql::AllOp { left, compare_op: BinaryOperator::NotEq, right } => {
-                let args = self.bind_all([&**right, left])?;
-                (self.builder.function("array_has", args, at)?, true)
+                let (value, array) = (self.bind(left)?, self.bind(right)?);
+                (self.builder.equals_any(value, array, at)?, true)
             }
             Sql::Between { expr, negated, low, high } => {
                 let (value, low, high) = (self.bind(expr)?, self.bind(low)?, self.bind(high)?);

@@ -23,7 +23,7 @@ pub fn name(syntax: &Sql) -> String {
         Sql::Extract { .. } => "date_part",
         Sql::Substring { .. } => "substr",
         Sql::Array(_) => "make_array",
-        Sql::AnyOp { .. } => "array_has",
+        Sql::AnyOp { .. } => "equals_any",
         Sql::Ceil { .. } => "ceil",
         Sql::Floor { .. } => "floor",
         Sql::Position { .. } => "strpos",

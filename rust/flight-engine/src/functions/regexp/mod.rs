@@ -18,7 +18,7 @@ use regex_syntax::hir::Hir;
 use self::suffix::{Found, Suffix};
 use super::{Builder, Call};
 use crate::diagnostic::Checked;
-use crate::eval::{Expr, Fault, Kernel, TextColumn, Value, size};
+use crate::eval::{Expr, Fault, Kernel, Padded, TextColumn, Value, size};
 use crate::proto::FailureClass;
 use crate::types::Type;
 
@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn is_match(self) -> bool {
+    fn matches(self) -> bool {
         match self.known {
             Found::Unknown => {
                 self.pattern.regex.search_half_with(self.cache, &Input::new(self.text).earliest(true)).is_some()
@@ -159,10 +159,10 @@ impl Patterns {
 
 pub fn like(builder: &mut Builder, call: Call) -> Checked<Expr> {
     let patterns = Patterns::new(builder, &call, 2, false)?;
-    let kernel = Kernel::new(CLASS, move |args, rows| {
+    let kernel = Kernel::new(CLASS.filter(|_| patterns.constant.is_none()), move |args, rows| {
         let mut out = BooleanBuilder::with_capacity(rows);
         patterns.for_each(args, rows, |_, row| {
-            out.append_option(row.map(Search::is_match));
+            out.append_option(row.map(Search::matches));
             Ok(())
         })?;
         Ok(Arc::new(out.finish()))
@@ -199,10 +199,9 @@ fn check_size(bytes: usize) -> Result<(), Fault> {
 }
 
 /// A replacement: pairs of literal text and the group that follows it, then more text.
-#[derive(Clone)]
 struct Template {
     groups: Vec<(String, usize)>,
-    tail: String,
+    tail: Padded,
 }
 
 impl Template {
@@ -223,7 +222,7 @@ impl Template {
             &mut tail,
         );
         let complete = groups.iter().all(|(_, group)| *group < regex.captures_len());
-        (Self { groups, tail }, complete)
+        (Self { groups, tail: Padded::new(&tail) }, complete)
     }
 }
 
@@ -264,7 +263,8 @@ fn substitute(search: Search, template: &Template, groups: &mut Captures, out: &
     match search.known {
         Found::Last(bytes) if template.groups.is_empty() => {
             out.push(&search.text[..search.text.len() - usize::from(bytes)]);
-            out.end(Some(&template.tail));
+            out.push_padded(&template.tail);
+            out.end(Some(""));
         }
         _ => {
             let rest = substitute_matches(search, template, groups, out)?;
@@ -298,7 +298,7 @@ fn substitute_matches<'a>(
             out.push(groups.get_group(*group).map_or("", |span| &text[span]));
             check_size(out.bytes())?;
         }
-        out.push(&template.tail);
+        out.push_padded(&template.tail);
         check_size(out.bytes())?;
         copied = found.end();
         if !pattern.global {
