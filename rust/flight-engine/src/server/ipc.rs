@@ -39,16 +39,16 @@ pub fn read_batch(message: &FlightData, schema: &SchemaRef) -> Option<RecordBatc
     columns.iter().all(is_sound).then(|| RecordBatch::try_new_with_options(schema, columns, &options).ok())?
 }
 
-/// Arrow's own check of text takes longer than many queries do.
+/// Arrow's own check of text takes longer than many queries do, and ASCII needs little of it.
 fn is_sound(column: &ArrayRef) -> bool {
     let data = column.to_data();
-    let Some(texts) = column.as_string_opt::<i32>() else { return data.validate_full().is_ok() };
-    let Ok(text) = simdutf8::basic::from_utf8(texts.value_data()) else { return data.validate_full().is_ok() };
+    let Some(texts) = column.as_string_opt::<i32>().filter(|texts| texts.value_data().is_ascii()) else {
+        return data.validate_full().is_ok();
+    };
     let offsets = texts.value_offsets();
     data.validate().is_ok()
         && data.validate_nulls().is_ok()
-        && offsets.iter().zip(&offsets[1..]).fold(true, |sorted, (start, end)| sorted & (start <= end))
-        && (text.is_ascii() || offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)))
+        && offsets.iter().zip(offsets.iter().skip(1)).fold(true, |sorted, (start, end)| sorted & (start <= end))
 }
 
 /// A batch message has no names or tags: those are in the stream's schema message.

@@ -86,7 +86,7 @@ fn a_reply_over_the_limit_asks_for_fewer_rows_until_there_is_one() {
     assert!(report.too_large && report.failures.is_empty() && columns[0].is_empty());
 
     let (columns, report) =
-        sizes.only(0).query(&format!("SELECT {} FROM t", joined(5, ", ", |i| format!("repeat('{i}', n)"))));
+        sizes.only(0).query(&format!("SELECT {} FROM t", joined(5, ", ", |i| format!("repeat('x', n) AS x{i}"))));
     assert!(!report.too_large && columns[0].is_empty());
     assert_eq!(
         report.failures.iter().map(|failure| failure.class()).collect::<Vec<_>>(),

@@ -2,6 +2,7 @@
 
 mod limits;
 mod neighbours;
+mod random;
 mod replies;
 
 use std::sync::Arc;
@@ -38,9 +39,13 @@ impl Records {
         Self(self.0.iter().map(|(name, ty, values)| (*name, ty.clone(), copy(values))).collect())
     }
 
-    fn compile(&self, sql: &str) -> Checked<Query> {
+    fn table(&self) -> Table {
         let schema = Schema::new(self.0.iter().map(|(name, ty, _)| ty.tagged_field(name)).collect::<Vec<_>>());
-        sql::compile(sql, &Table::new("t", &schema).unwrap())
+        Table::new("t", &schema).unwrap()
+    }
+
+    fn compile(&self, sql: &str) -> Checked<Query> {
+        sql::compile(sql, &self.table())
     }
 
     fn run(&self, query: &Query, seed: u64) -> (Vec<ArrayRef>, BatchReport) {

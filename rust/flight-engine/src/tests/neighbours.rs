@@ -14,12 +14,8 @@ const ROWS: usize = 120;
 
 /// A seeded draw from `values` and NULL.
 fn draw<T: Clone>(seed: u64, values: &[T]) -> Vec<Option<T>> {
-    let mut state = seed;
-    let mut next = || {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % (values.len() + 1)
-    };
-    (0..ROWS).map(|_| values.get(next()).cloned()).collect()
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..ROWS).map(|_| values.get(rng.usize(..=values.len())).cloned()).collect()
 }
 
 fn records() -> Records {

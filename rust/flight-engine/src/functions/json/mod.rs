@@ -25,7 +25,36 @@ use crate::types::Type;
 const MAX_DEPTH: usize = 256;
 
 /// The text of a JSON string; None for any other value.
+#[inline]
 pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
+    Escapes(true).unquote(json)
+}
+
+/// Whether strings may have escapes. One look at a whole column costs far less than one at each string.
+#[derive(Clone, Copy)]
+struct Escapes(bool);
+
+impl Escapes {
+    fn of(column: &StringArray) -> Self {
+        Self(memchr::memchr(b'\\', column.value_data()).is_some())
+    }
+
+    #[inline]
+    fn unquote(self, json: &str) -> Option<Cow<'_, str>> {
+        let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+        if self.0 && memchr::memchr(b'\\', inner.as_bytes()).is_some() {
+            return unescape(json).map(Cow::Owned);
+        }
+        Some(Cow::Borrowed(inner))
+    }
+
+    #[inline]
+    fn text_of(self, json: &str) -> Option<Cow<'_, str>> {
+        self.unquote(json).or_else(|| not_null(json).map(Cow::Borrowed))
+    }
+}
+
+fn unescape(json: &str) -> Option<String> {
     /// Asking for bytes makes serde_json accept half a surrogate pair, which JSON allows.
     struct Lossy;
 
@@ -45,11 +74,7 @@ pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
         }
     }
 
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if !inner.contains('\\') {
-        return Some(Cow::Borrowed(inner));
-    }
-    Deserializer::from_str(json).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+    Deserializer::from_str(json).deserialize_bytes(Lossy).ok()
 }
 
 /// JSON's null is SQL's NULL.
@@ -57,18 +82,18 @@ pub fn not_null(json: &str) -> Option<&str> {
     (json != "null").then_some(json)
 }
 
-fn text_of(json: &str) -> Option<Cow<'_, str>> {
-    unquote(json).or_else(|| not_null(json).map(Cow::Borrowed))
-}
-
 pub fn as_text(values: &StringArray) -> ArrayRef {
-    TextColumn::new(values.len(), size::bytes(values)).reading(values).of(values.iter().map(|json| text_of(json?)))
+    let escapes = Escapes::of(values);
+    TextColumn::new(values.len(), size::bytes(values))
+        .reading(values)
+        .of(values.iter().map(|json| escapes.text_of(json?)))
 }
 
 /// As in a record, `200`, `"200"` and `200.0` are integers.
 pub fn as_integers(values: &StringArray) -> ArrayRef {
+    let escapes = Escapes::of(values);
     let integer = |json: Option<&str>| -> Option<i64> {
-        let text = text_of(json?)?;
+        let text = escapes.text_of(json?)?;
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
         fraction.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?
     };
@@ -113,12 +138,12 @@ fn compact(text: &str) -> Option<String> {
 }
 
 /// The value of an object's key. Of duplicates, the last wins.
-fn member<'a>(json: &'a str, wanted: &str) -> Option<&'a str> {
+fn member<'a>(json: &'a str, wanted: &str, escapes: Escapes) -> Option<&'a str> {
     let initial = wanted.bytes().next().unwrap_or(b'"');
-    let may_be_wanted = |key: &&str| key.as_bytes().get(1).is_some_and(|&byte| byte == initial || byte == b'\\');
+    let may_be_wanted = |key: &&str| key.len() >= wanted.len() + 2 && [initial, b'\\'].contains(&key.as_bytes()[1]);
     let mut found = None;
     for_each_child(json, |key, value| {
-        if key.filter(may_be_wanted).and_then(unquote).is_some_and(|key| key == wanted) {
+        if key.filter(may_be_wanted).and_then(|key| escapes.unquote(key)).is_some_and(|key| key == wanted) {
             found = Some(value);
         }
     });
@@ -137,8 +162,8 @@ fn element(json: &str, wanted: i64) -> Option<&str> {
 }
 
 /// For each row, where the keys and indexes in `args[1..]` lead from the JSON in `args[0]`.
-fn follow(args: &[Value], rows: usize) -> Vec<Option<&str>> {
-    let documents = args[0].texts();
+fn follow(args: &[Value], rows: usize) -> (Vec<Option<&str>>, Escapes) {
+    let (documents, escapes) = (args[0].texts(), Escapes::of(args[0].array.as_string()));
     let mut found: Vec<_> = (0..rows).map(|row| documents.get(row)).collect();
     for step in &args[1..] {
         let places = found.iter_mut().enumerate();
@@ -147,10 +172,10 @@ fn follow(args: &[Value], rows: usize) -> Vec<Option<&str>> {
             places.for_each(|(row, json)| *json = json.and_then(|json| element(json, index(row)?)));
         } else {
             let keys = step.texts();
-            places.for_each(|(row, json)| *json = json.and_then(|json| member(json, keys.get(row)?)));
+            places.for_each(|(row, json)| *json = json.and_then(|json| member(json, keys.get(row)?, escapes)));
         }
     }
-    found
+    (found, escapes)
 }
 
 fn length(json: &str) -> Option<i64> {
@@ -164,14 +189,14 @@ fn length(json: &str) -> Option<i64> {
 
 /// A kernel that makes a value of what each row's path leads to.
 fn reader<T: 'static, A: Array + FromIterator<Option<T>> + 'static>(read: fn(Option<&str>) -> Option<T>) -> Kernel {
-    Kernel::new(None, move |args, rows| Ok(Arc::new(follow(args, rows).into_iter().map(read).collect::<A>())))
+    Kernel::new(None, move |args, rows| Ok(Arc::new(follow(args, rows).0.into_iter().map(read).collect::<A>())))
 }
 
-fn text_reader(read: fn(&str) -> Option<Cow<'_, str>>) -> Kernel {
+fn text_reader(read: impl Fn(Escapes, &str) -> Option<Cow<'_, str>> + Send + Sync + 'static) -> Kernel {
     Kernel::new(None, move |args, rows| {
-        let found = follow(args, rows);
+        let (found, escapes) = follow(args, rows);
         let column = TextColumn::new(rows, found.iter().flatten().map(|json| json.len()).sum());
-        Ok(column.reading(args[0].array.as_string()).of(found.into_iter().map(|json| read(json?))))
+        Ok(column.reading(args[0].array.as_string()).of(found.into_iter().map(|json| read(escapes, json?))))
     })
 }
 
@@ -191,13 +216,15 @@ fn join_paths(mut args: Vec<Expr>) -> Vec<Expr> {
 /// All the functions that take JSON and a path.
 pub fn get(builder: &mut Builder, call: Call) -> Checked<Expr> {
     let (kernel, ty) = match call.name {
-        "json_get_json" => (text_reader(|found| Some(found.into())), Type::Json),
-        "json_as_text" => (text_reader(text_of), Type::Text),
-        "json_get_str" => (text_reader(unquote), Type::Text),
+        "json_get_json" => (text_reader(|_, found| Some(found.into())), Type::Json),
+        "json_as_text" => (text_reader(Escapes::text_of), Type::Text),
+        "json_get_str" => (text_reader(Escapes::unquote), Type::Text),
         "json_contains" => (reader::<_, BooleanArray>(|found| Some(found.is_some())), Type::Bool),
         "json_length" => (reader::<_, Int64Array>(|found| length(found?)), Type::Int),
-        "json_get_bool" => (reader::<bool, BooleanArray>(|found| text_of(found?)?.parse().ok()), Type::Bool),
-        _ => (text_reader(|found| not_null(found).map(Cow::from)), Type::Json),
+        "json_get_bool" => {
+            (reader::<bool, BooleanArray>(|found| Escapes(true).text_of(found?)?.parse().ok()), Type::Bool)
+        }
+        _ => (text_reader(|_, found| not_null(found).map(Cow::from)), Type::Json),
     };
     let found = builder.apply(kernel, join_paths(call.args), ty, call.at)?;
     match call.name {

@@ -5,6 +5,8 @@
 use wide::u8x16;
 
 const BLOCK: usize = 64;
+/// The bytes that one instruction compares.
+const PART: usize = 16;
 
 /// A bit for each byte of a block that is of some kind.
 #[derive(Default)]
@@ -16,13 +18,17 @@ struct Marks {
 }
 
 impl Marks {
+    /// The marks of the block from `start`, which may be cut short.
     #[inline(always)]
-    fn of(block: &[u8; BLOCK], skipped: usize) -> Self {
+    fn at(json: &[u8], start: usize) -> Self {
+        // Near the end, reads move back and overlap rather than pass it.
+        let base = start.min(json.len().saturating_sub(BLOCK));
         let mut marks = Self::default();
-        for (index, part) in block.as_chunks::<16>().0.iter().enumerate() {
-            let bytes = u8x16::from_array(*part);
+        for place in (0..BLOCK).step_by(PART) {
+            let place = place.min((json.len() - base).saturating_sub(PART));
+            let bytes = part(&json[base + place..]);
             let is = |bytes: u8x16, byte| bytes.simd_eq(u8x16::splat(byte));
-            let bits = |found: u8x16| u64::from(found.to_bitmask()) << (16 * index);
+            let bits = |found: u8x16| u64::from(found.to_bitmask()) << place;
             // Square brackets differ from braces by this one bit.
             let folded = bytes | u8x16::splat(0x20);
             marks.quotes |= bits(is(bytes, b'"'));
@@ -31,22 +37,20 @@ impl Marks {
             marks.separators |= bits(is(bytes, b',') | is(bytes, b':'));
         }
         let [quotes, backslashes, brackets, separators] =
-            [marks.quotes, marks.backslashes, marks.brackets, marks.separators].map(|bits| bits >> skipped);
+            [marks.quotes, marks.backslashes, marks.brackets, marks.separators].map(|bits| bits >> (start - base));
         Self { quotes, backslashes, brackets, separators }
     }
+}
 
-    #[inline(always)]
-    fn at(json: &[u8], start: usize) -> Self {
-        match (json[start..].first_chunk(), json.last_chunk()) {
-            (Some(block), _) => Self::of(block, 0),
-            (None, Some(last)) => Self::of(last, start + BLOCK - json.len()),
-            (None, None) => {
-                let mut padded = [0; BLOCK];
-                padded[..json.len()].copy_from_slice(json);
-                Self::of(&padded, 0)
-            }
-        }
+#[inline(always)]
+fn part(bytes: &[u8]) -> u8x16 {
+    #[cold]
+    fn padded(bytes: &[u8]) -> [u8; PART] {
+        let mut padded = [0; PART];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        padded
     }
+    u8x16::from_array(bytes.first_chunk().copied().unwrap_or_else(|| padded(bytes)))
 }
 
 /// What one block passes on to the next.
@@ -83,7 +87,7 @@ impl Strings {
 #[inline]
 pub fn for_each_child<'a>(json: &'a str, mut visit: impl FnMut(Option<&'a str>, &'a str)) {
     let bytes = json.as_bytes();
-    if !matches!(bytes.first(), Some(b'{' | b'[')) {
+    if !matches!(bytes, [b'{' | b'[', _, _, ..]) {
         return;
     }
     let (mut strings, mut depth, mut key, mut from) = (Strings::default(), 0, None, 1);

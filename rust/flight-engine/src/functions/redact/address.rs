@@ -116,11 +116,8 @@ mod tests {
     fn agrees_with_the_standard_library() {
         const V4: [&str; 12] = ["0", "1", "9", "10", "99", "100", "255", "256", "01", "1000", "", "a"];
         const V6: [&str; 12] = ["0", "0", "0", "", "", "1", "Ab", "0db8", "ffff", "12345", "1.2.3.4", "g"];
-        let mut state = 7u64;
-        let mut draw = |below: usize| {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            (state >> 33) as usize % below
-        };
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut draw = |below: usize| rng.usize(..below);
         let mut valid = [0, 0];
         for round in 0..400_000 {
             let (pieces, separator, most) = [(V4, ".", 5), (V6, ":", 10)][round % 2];
