@@ -39,7 +39,9 @@ type sender struct {
 
 func newSender(lines [][]byte) *sender {
 	s := &sender{lines: lines, prepared: map[form][][]byte{}}
-	s.client = http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: maxSmallRequests}}
+	// Benthos would spend most of its time on a small request in compressing its empty reply.
+	transport := &http.Transport{MaxIdleConnsPerHost: maxSmallRequests, DisableCompression: true}
+	s.client = http.Client{Timeout: 2 * time.Minute, Transport: transport}
 	return s
 }
 
