@@ -22,7 +22,7 @@ PREFIX ?= /usr/local
 DIST ?= dist
 SOURCES := $(shell find cmd internal proto rust/flight-engine/src web/src -type f) go.mod rust/flight-engine/Cargo.lock
 
-.PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz soak lint generate bench clean
+.PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz soak vulncheck lint generate bench clean
 
 build: engine $(PAGES)
 	go build -o bin/ ./cmd/...
@@ -98,6 +98,10 @@ lint: $(NODE_MODULES) $(BUF) $(GOLANGCI_LINT) $(VENV)/installed
 	npm --prefix web run lint
 	shellcheck $$(git grep -lE '^#!.*(ba)?sh$$' -- .ci scripts examples)
 
+# Offline, name a copy of the database: make vulncheck VULNDB=file:///path/to/vulndb/data/osv
+vulncheck: $(GOVULNCHECK)
+	$(GOVULNCHECK) $(if $(VULNDB),-db $(VULNDB)) ./cmd/...
+
 generate: $(BUF)
 	$(BUF) generate
 
@@ -115,6 +119,10 @@ $(BUF):
 $(GOLANGCI_LINT):
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(@F:golangci-lint-%=%)
 	mv $(TOOLS)/golangci-lint $@
+
+$(GOVULNCHECK):
+	GOBIN=$(TOOLS) go install golang.org/x/vuln/cmd/govulncheck@v$(@F:govulncheck-%=%)
+	mv $(TOOLS)/govulncheck $@
 
 $(VENV)/installed: bench/requirements.txt
 	python3 -m venv $(VENV)
