@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/deliver-logs/deliver/internal/yamlfile"
 )
 
 // SpecError is a fault in a specification.
@@ -63,7 +65,7 @@ func parseSpec(file string, text []byte) (*spec, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return nil, &SpecError{File: file, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
+		return nil, &SpecError{File: file, Message: yamlfile.Explain(err, text)}
 	}
 	root := doc.Content[0]
 	if err := s.eachEntry(root, "a specification is a YAML map with name and fields", s.set); err != nil {

@@ -84,10 +84,22 @@ func parse(path string, data []byte) (Node, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return Node{}, fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+		return Node{}, fmt.Errorf("%s: %s", path, Explain(err, data))
 	}
 	root := Node{File: path}.child(document.Content[0], document.Content[0].Line)
 	return root, root.check(1, new(maxTextSize))
+}
+
+// Explain words the parser's error in a file. The parser does not name the causes that an editor hides.
+func Explain(err error, data []byte) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	switch {
+	case bytes.Contains(data, []byte("\n\t")):
+		message += " (a line begins with a tab: indent with spaces)"
+	case bytes.ContainsRune(data, '\u00a0'):
+		message += " (the file has a no-break space, which is not a space to YAML)"
+	}
+	return message
 }
 
 // check refuses repeated keys, and aliases that loop or explode. So would decoding the document,
