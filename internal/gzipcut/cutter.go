@@ -30,7 +30,7 @@ var ErrUnsuited = errors.New("the body cannot be kept as it was sent")
 // The zero value is ready for Reset.
 type Cutter struct {
 	sent     recorder
-	input    bufio.Reader
+	input    *bufio.Reader
 	header   gzip.Reader
 	inflater io.Reader
 
@@ -63,13 +63,16 @@ func (r *recorder) forget(n int) { r.bytes = slices.Delete(r.bytes, 0, n) }
 // Reset starts on a body.
 func (c *Cutter) Reset(body io.Reader) error {
 	*c = Cutter{sent: recorder{body, c.sent.bytes[:0]}, input: c.input, header: c.header, history: c.history[:0], piece: c.piece}
+	if c.input == nil {
+		c.input = bufio.NewReaderSize(nil, window)
+	}
 	c.input.Reset(&c.sent)
 	// The library's gzip reader does not tell where blocks end, so it reads only the header.
-	if c.header.Reset(&c.input) != nil {
+	if c.header.Reset(c.input) != nil {
 		return ErrUnsuited
 	}
 	c.sent.forget(len(c.sent.bytes) - c.input.Buffered())
-	c.inflater = flate.NewReaderOpts(&c.input, flate.WithPartialBlock(),
+	c.inflater = flate.NewReaderOpts(c.input, flate.WithPartialBlock(),
 		flate.WithEobCallback(func(at flate.InflateCheckpoint) { c.reached = at }))
 	return nil
 }
