@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// readAhead is the least that a job asks a broker for. More would be evicted before it is read.
-	readAhead = 128 << 10
+	// These bound what a job asks a broker for beyond its frame.
+	leastReadAhead, mostReadAhead = 128 << 10, 1 << 20
 	// batchOverhead allows for what Kafka wraps a frame's messages in.
 	batchOverhead = 4 << 10
 	// These are what a run and a message are taken to cost in memory, beside their values.
@@ -58,13 +58,17 @@ func (r *run) between(from, to int64) []message {
 
 // A cache keeps the newest runs, so that the jobs of a partition share one fetch.
 type cache struct {
+	size int64
+
 	mu    sync.Mutex
 	free  int64
 	runs  map[*partition][]*run // oldest first
 	order []*partition          // an entry for each run
 }
 
-func newCache(size int64) *cache { return &cache{free: size, runs: map[*partition][]*run{}} }
+func newCache(size int64) *cache {
+	return &cache{size: size, free: size, runs: map[*partition][]*run{}}
+}
 
 func (c *cache) add(p *partition, r *run) {
 	c.mu.Lock()
@@ -138,7 +142,9 @@ func (l *Log) runAt(ctx context.Context, p *partition, offset int64, size int) (
 	if r := cache.find(p, offset); r != nil {
 		return r, nil
 	}
-	r, err := l.fetch(ctx, p, offset, max(size+batchOverhead, readAhead))
+	// More than a partition's share of the cache would be evicted before it is read.
+	readAhead := min(cache.size/int64(2*max(l.Partitions(), 1)), mostReadAhead)
+	r, err := l.fetch(ctx, p, offset, max(size+batchOverhead, int(readAhead), leastReadAhead))
 	if err == nil {
 		l.metrics.refetched.Add(float64(r.size))
 		cache.add(p, r)
