@@ -130,15 +130,14 @@ def contenders(setting: Setting, case: Case) -> list[Contender]:
 
 
 def turns(setting: Setting, case: Case, contender: Contender) -> Iterator[None]:
-    """Yields after each of a contender's runs, each on a new server."""
+    """Yields after each of a contender's runs, all on one server."""
     source = case.source(setting, contender.count)
     expected, received = setting.scratch / "expected.ndjson", setting.scratch / "received.ndjson"
     rows = write_expected(setting, source, case.queries, expected)
-    with servers.load(build_go("load"), source, received) as load:
+    with servers.load(build_go("load"), source, received) as load, contender.start(load.sink_url) as server:
         for run in range(1, contender.repeats + 1):
             report.progress(f"service: {case.name}, {contender.name}")
-            with contender.start(load.sink_url) as server:
-                contender.runs.append(push(load, server, form=case.form, expect=run * rows))
+            contender.runs.append(push(load, server, form=case.form, expect=run * rows))
             if run == 1:
                 compare.same_in_any_order(expected, received, contender.name)
             expected.unlink(missing_ok=True)
@@ -223,7 +222,8 @@ def run(setting: Setting) -> None:
         f"otherwise. Single records come uncompressed over {SINGLES_CONNECTIONS} connections. Irregular "
         "records have shuffled and missing keys, and escapes. Ten jobs are ten queries, or a fan-out of ten "
         f"mappings. Medians of {setting.repeats} interleaved runs (of at most {MOST_PEER_RUNS} for the "
-        "peers), and the highest peak. CPU and memory are the server's processes only. deliver syncs each "
+        "peers) on servers that stay up, and the highest peak. "
+        "CPU and memory are the server's processes only. deliver syncs each "
         f"request to disk; Benthos and Tenzir {tenzir.VERSION} use no disk. Wall time is shared with the "
         "sender and sink, and includes deliver's last upload interval of 1 s. All outputs agree with deliver "
         "transform's, in any order.",
