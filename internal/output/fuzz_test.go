@@ -116,6 +116,7 @@ func (c condition) holds(record map[string]any) bool {
 	operator, negated := strings.CutPrefix(c.Operator, "!")
 	values := []json.RawMessage{c.Value}
 	if operator == "in" {
+		values = nil
 		_ = json.Unmarshal(c.Value, &values) // the filter was accepted
 	}
 	return negated != slices.ContainsFunc(values, func(raw json.RawMessage) bool {
@@ -162,5 +163,44 @@ func FuzzFilter(f *testing.F) {
 			got = result.text()
 		}
 		expect(t, got, want)
+	})
+}
+
+// The fast paths read and print a record by what they learnt from those before it. Its row is
+// the same as when it comes alone, and has the values that encoding/json finds.
+func FuzzNeighbours(f *testing.F) {
+	const usual = `{"RayID":"0123456789abcdef","BotScore":12,"ClientRequestURI":"/a/long/path/so/that/the/record/spans/several/vectors?q=1",` +
+		`"EdgeStartTimestamp":"2026-01-02T03:04:05Z","BotTags":["a","b"],"Cookies":{"k":"v"},"CacheTieredFill":true,"other":1.5}`
+	f.Add(usual, usual)
+	f.Add(usual, strings.NewReplacer(`":`, `": `, "path", `\u00e9\"é`, "12,", `"-3.0",`, "true", "null", `"2026-01-02T03:04:05Z"`, "1767323045123").Replace(usual))
+	f.Add(strings.Replace(usual, "BotScore", "rayid", 1), strings.Replace(usual, "other", "RayID", 1))
+	out, err := newFixture(f).compile(f, setting{options: `{"timestamp_format":"rfc3339ns"}`})
+	if err != nil {
+		f.Fatal(err)
+	}
+	rowsOf := func(t *testing.T, records ...string) string {
+		if result := runSeeded(t, out, 1, lines(records...)); result.counts.Rows > 0 {
+			return result.text()
+		}
+		return ""
+	}
+	f.Fuzz(func(t *testing.T, first, second string) {
+		if strings.Contains(first+second, "\n") || first == "" || second == "" {
+			return
+		}
+		a, b, last := rowsOf(t, first), rowsOf(t, second), rowsOf(t, usual)
+		expect(t, rowsOf(t, first, first, first, second, second, first, usual), a+a+a+b+b+a+last)
+		if b == "" {
+			return
+		}
+		var got, want struct{ RayID, ClientRequestURI any }
+		if err := errors.Join(json.Unmarshal([]byte(b), &got), json.Unmarshal([]byte(second), &want)); errors.As(err, new(*json.SyntaxError)) {
+			t.Fatalf("%s became %s: %v", second, b, err)
+		}
+		for _, pair := range [][2]any{{got.RayID, want.RayID}, {got.ClientRequestURI, want.ClientRequestURI}} {
+			if text, isText := pair[1].(string); isText && pair[0] != text {
+				t.Fatalf("%s became %s", second, b)
+			}
+		}
 	})
 }
