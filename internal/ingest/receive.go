@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/deliver-logs/deliver/internal/records"
 	"github.com/deliver-logs/deliver/internal/stream"
 )
 
@@ -106,6 +107,15 @@ func (b *body) reader() io.Reader {
 		parts = append(parts, bytes.NewReader(*buffer))
 	}
 	return io.MultiReader(append(parts, bytes.NewReader((*b.buffer)[:b.buffered]))...)
+}
+
+// loneRecord returns the record of a small body that is plainly just one.
+func (b *body) loneRecord() (record []byte, ok bool) {
+	text := (*b.buffer)[:b.buffered]
+	if b.spool != nil || len(b.full) > 0 || !bytes.HasPrefix(text, []byte(`{"`)) {
+		return nil, false
+	}
+	return records.Lone(text)
 }
 
 func (b *body) isZstd() bool {

@@ -79,7 +79,9 @@ func (h *handler) writeWithin(r *request, b *body, a allowance) (stream.Commit, 
 	defer w.batch.Discard()
 
 	err := gzipcut.ErrUnsuited
-	if a.asSent && r.dataset.RecordsPath == "" {
+	if record, ok := b.loneRecord(); ok && r.dataset.RecordsPath == "" {
+		err = w.stageOne(r, record)
+	} else if a.asSent && r.dataset.RecordsPath == "" {
 		err = h.stageAsSent(w, r, b)
 	}
 	if errors.Is(err, gzipcut.ErrUnsuited) {
@@ -89,6 +91,16 @@ func (h *handler) writeWithin(r *request, b *body, a allowance) (stream.Commit, 
 		return stream.Commit{}, err
 	}
 	return w.batch.Write()
+}
+
+func (w *workspace) stageOne(r *request, record []byte) error {
+	return w.stage(r, func(c *records.Chunk) ([]byte, error) {
+		if r.records > 0 {
+			return nil, io.EOF
+		}
+		*c = records.Chunk{Data: append(append(c.Data[:0], record...), '\n'), Count: 1}
+		return nil, nil
+	})
 }
 
 // stageAsSent offers the log the sender's own compression with each chunk.

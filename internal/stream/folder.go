@@ -72,6 +72,7 @@ type Folder struct {
 	openMu sync.Mutex
 
 	used    atomic.Int64 // the size of all segments
+	hadRoom atomic.Bool  // whether the last write found room
 	spaceMu sync.Mutex
 	claimed room // promised to writes in progress
 

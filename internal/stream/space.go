@@ -54,7 +54,11 @@ func (f *Folder) tryClaim(r room) (bool, error) {
 	spare, err := f.spare()
 	claimed := room{f.claimed.disk + r.disk, f.claimed.log + r.log}
 	if err != nil || claimed.disk > spare.disk || claimed.log > spare.log {
+		f.hadRoom.Store(false)
 		return false, err
+	}
+	if r.disk > 0 {
+		f.hadRoom.Store(true)
 	}
 	f.claimed = claimed
 	return true, nil
@@ -136,7 +140,8 @@ func (f *Folder) makeRoom(ctx context.Context, r room) error {
 // Admit returns the error that any write to the log would meet now, so that a
 // request can be refused before its body is read.
 func (l *DiskLog) Admit() error {
-	if err := l.err(); err != nil {
+	// Asking the disk is a good part of a small request's cost, and its write asks again.
+	if err := l.err(); err != nil || l.folder.hadRoom.Load() {
 		return err
 	}
 	r := room{disk: admitSize, log: min(admitSize, l.folder.segmentSize)}
