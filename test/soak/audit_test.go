@@ -24,7 +24,7 @@ func (w *world) audit() {
 	w.settle()
 	// A change also brings jobs back from engines of their own, so that the server is measured in the same state each time.
 	harness.Eventually(w.t, "the SQL to be saved", w.changeSQL)
-	w.mustPush(100)
+	w.mustPush(manner{count: 100})
 	w.settle()
 	w.observe()
 

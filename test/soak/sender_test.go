@@ -71,8 +71,8 @@ type manner struct {
 
 func (s *senders) pushAny(random *rand.Rand) {
 	how := manner{count: 1 + random.Int64N(100), gzip: random.IntN(2) == 0, slow: random.IntN(10) == 0}
-	if random.IntN(400) == 0 {
-		how.count = severalFrames
+	if random.IntN(200) == 0 {
+		how.count = 1 + random.Int64N(severalFrames)
 	}
 	if random.IntN(10) == 0 {
 		how.hangUpAfter = time.Duration(1+random.IntN(3000)) * time.Microsecond

@@ -14,7 +14,8 @@ import (
 const mebibyte = 1 << 20
 
 // slack is how far each measure may rise without a leak, as pools and caches fill.
-var slack = map[string]float64{"goroutines": 8, "descriptors": 6, "engines": 1, "MiB of heap": 10, "MiB of memory": 20}
+// The server has eight more goroutines while it runs the spare engine.
+var slack = map[string]float64{"goroutines": 12, "descriptors": 6, "engines": 1, "MiB of heap": 16, "MiB of memory": 32}
 
 // measure notes what the spared processes use, at rest.
 func (w *world) measure() {

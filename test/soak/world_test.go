@@ -107,15 +107,21 @@ func (w *world) addJob(name, destination string, maxRecords int, take func() []s
 	})})
 }
 
-// warmUp has the server do its largest work once, so that the first measure of it is not of a cold process.
+// warmUp has the server do its largest work, so that the first measure of it is not of a cold process.
 func (w *world) warmUp() {
-	w.mustPush(severalFrames)
+	pushes := 2
+	if w.spared&engines != 0 {
+		pushes = 12 // an engine keeps the memory of its busiest moment
+	}
+	for n := range pushes {
+		w.mustPush(manner{count: severalFrames, gzip: n%2 == 1})
+	}
 	w.audit()
 }
 
-func (w *world) mustPush(count int64) {
+func (w *world) mustPush(how manner) {
 	// A refusal for lack of room is remembered for a moment.
-	harness.Eventually(w.t, "a push to be acknowledged", func() bool { return w.senders.push(manner{count: count}) == acknowledged })
+	harness.Eventually(w.t, "a push to be acknowledged", func() bool { return w.senders.push(how) == acknowledged })
 }
 
 func (w *world) withTraffic(faults func()) {
