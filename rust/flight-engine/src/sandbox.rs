@@ -107,6 +107,9 @@ fn restrict_system_calls() -> Outcome<bool> {
     rules.insert(libc::SYS_clone, first_argument(SeccompCmpOp::MaskedEq(thread), thread)?);
     rules.insert(libc::SYS_prctl, first_argument(SeccompCmpOp::Eq, libc::PR_SET_NAME as u64)?);
     rules.insert(libc::SYS_tgkill, first_argument(SeccompCmpOp::Eq, std::process::id().into())?);
+    let is = |index, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value as u64);
+    rules
+        .insert(libc::SYS_setsockopt, vec![SeccompRule::new(vec![is(1, libc::SOL_SOCKET)?, is(2, libc::SO_SNDBUF)?])?]);
 
     // ENOSYS makes libc fall back from clone3, whose flags a filter cannot read, to clone.
     let refuse = SeccompAction::Errno(libc::ENOSYS as u32);

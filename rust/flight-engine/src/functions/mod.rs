@@ -66,7 +66,7 @@ impl Builder {
         let parts = ty.parts();
         if parts > MAX_TYPE_PARTS || ty.depth() > MAX_TYPE_DEPTH {
             return Err(at.error(format!(
-                "a value may have at most {MAX_TYPE_PARTS} fields, nested at most {MAX_TYPE_DEPTH} deep"
+                "a value must have fewer than {MAX_TYPE_PARTS} fields, nested at most {MAX_TYPE_DEPTH} deep"
             )));
         }
         self.parts += parts;

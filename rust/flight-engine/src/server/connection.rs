@@ -5,11 +5,13 @@ use std::io::Result;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, BufStream, ReadBuf};
 use tokio::net::UnixStream;
 use tonic::transport::server::Connected;
 
 const BUFFER_BYTES: usize = 128 << 10;
+const SEND_BUFFER_BYTES: usize = 1 << 20;
 
 pub struct Connection {
     socket: BufStream<UnixStream>,
@@ -18,6 +20,8 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(socket: UnixStream) -> Self {
+        // With less, a reply goes in pieces, and the two processes wake each other for each.
+        let _ = SockRef::from(&socket).set_send_buffer_size(SEND_BUFFER_BYTES);
         Self { socket: BufStream::with_capacity(BUFFER_BYTES, BUFFER_BYTES, socket), unsent: false }
     }
 }

@@ -68,7 +68,7 @@ fn oversized_queries_are_refused() {
         (format!("SELECT n FROM {}", nested(5000, "(SELECT n FROM ", "t", ")")), "nested too deeply"),
         (format!("SELECT n FROM {}", nested(90, "(", "t +", ")")), "syntax error"),
         (stacked(300, "n", "x"), "over 256 SELECTs"),
-        (stacked(60, "n", "struct(x, x)"), "at most 4096 fields"),
+        (stacked(60, "n", "struct(x, x)"), "fewer than 4096 fields"),
         (stacked(60, "n", "[x]"), "nested at most 32 deep"),
         (stacked(60, "'x'", "x || x"), "over 64 MiB"),
         (select(joined(100, " OR ", |_| r"n ~ '\w{100}'".into())), "over 64 MiB"),
