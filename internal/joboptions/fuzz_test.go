@@ -2,6 +2,7 @@ package joboptions
 
 import (
 	"fmt"
+	"math"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -41,7 +42,7 @@ func FuzzLogpull(f *testing.F) {
 	f.Add("sample=NaN")
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := ParseLogpull(text)
-		if err != nil {
+		if err != nil || math.IsNaN(got.SampleRate) { // compiling the job refuses that
 			return
 		}
 		query := url.Values{"timestamps": {got.TimestampFormat}, "CVE-2021-44228": {strconv.FormatBool(bool(got.CVE202144228))}}

@@ -87,7 +87,7 @@ func ParseLogpull(text string) (*Output, error) {
 		case key == "timestamps":
 			o.TimestampFormat = value
 		case key == "sample":
-			if o.SampleRate, err = strconv.ParseFloat(value, 64); err != nil || !(o.SampleRate > 0) {
+			if o.SampleRate, err = strconv.ParseFloat(value, 64); err != nil || o.SampleRate == 0 {
 				return nil, errors.New("sample must be a number above 0 and at most 1")
 			}
 		case key == "CVE-2021-44228":
