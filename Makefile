@@ -13,7 +13,7 @@ GOVULNCHECK := $(TOOLS)/govulncheck-1.10.0
 CARGO_FLAGS := --release --locked --manifest-path rust/flight-engine/Cargo.toml
 
 # These have assembly, and Go code for processors that cannot run it.
-VECTOR_PACKAGES := ./internal/capnp ./internal/decode ./internal/encode ./internal/jsontext ./internal/output ./internal/records
+VECTOR_PACKAGES := ./internal/capnp ./internal/decode ./internal/encode ./internal/jsontext ./internal/records
 
 NODE_MODULES := web/node_modules/.package-lock.json
 PAGES := internal/studio/assets/main.js
