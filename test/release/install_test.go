@@ -106,6 +106,11 @@ func TestTheArchiveDoesTheMainJob(t *testing.T) {
 	name := "deliver-" + version.Number + "-linux-" + strings.TrimSpace(u.run("uname -m"))
 	u.run("sha256sum -c " + name + ".tar.gz.sha256; tar -xzf " + name + ".tar.gz")
 	doesTheMainJob(t, filepath.Join(u.home, name, "bin"), filepath.Join(u.home, name))
+
+	licences := readFile(t, u.home, name+"/THIRD-PARTY-LICENSES")
+	for _, library := range []string{"go", "google.golang.org/grpc", "datafusion-common", "preact"} {
+		equal(t, library+" has its licence", regexp.MustCompile(`\n=+ `+library+`(@.*)?\n\s*[^=\s]`).MatchString(licences), true)
+	}
 }
 
 func TestAnInstallationDoesTheMainJobAndCanBeRemoved(t *testing.T) {
