@@ -54,7 +54,7 @@ func (b *Batch) Excerpts(column int) (text []byte, bounds []int32, valid []byte,
 	if c.waitsFor == 0 || c.seen&^nulls == 0 {
 		return nil, nil, nil, false
 	}
-	return b.d.scanner.text, c.offsets, c.valid(), true
+	return b.d.scanner.text, c.bounds, c.valid(), true
 }
 
 // Has reports whether the row's record had the column's key, even if as null.

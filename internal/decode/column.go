@@ -26,8 +26,10 @@ type column struct {
 	nulls    []int32 // rows
 	repaired int
 
-	// Nothing is converted while all values are of the kinds in waitsFor. Offsets then has each one's start and end in the text.
+	// Nothing is converted while all values are of the kinds in waitsFor.
 	waitsFor, seen kinds
+	// bounds then has each one's start and end in the text. It must outlast a conversion, since a printer may have it.
+	bounds []int32
 
 	offsets []int32 // strings, JSON and arrays
 	text    []byte  // strings and JSON

@@ -5,9 +5,6 @@ package decode
 import "testing"
 
 func TestSkimFindsLeadsInAnyOrder(t *testing.T) {
-	if !canSkim {
-		t.Skip("this processor lacks AVX2 or BMI")
-	}
 	const first = `{"s":1,"i":2,"ss":3, "AFieldWhoseNameIsLongerThanOneLead1": 4,"undeclared":5,"b":6}` + "\n"
 	const second = `{"s":1,"undeclared":5, "AFieldWhoseNameIsLongerThanOneLead1": 4,"ss":3,"i":2,"b":6}` + "\n"
 	var d Decoder
@@ -15,7 +12,11 @@ func TestSkimFindsLeadsInAnyOrder(t *testing.T) {
 	d.Next()
 	d.scanner.reset([]byte(second))
 	text, marks := d.scanner.pointers()
-	if _, end, _ := skim(text, marks, nil, &d.keys.recent, &d.keys.start, 0); second[end:] != "}\n" {
+	if !canSkim {
+		if end, keys := d.scanRecord(0, nil); end != len(second)-1 || keys.declared() != 5 {
+			t.Errorf("without AVX2, the scan ends at %d with %d keys", end, keys.declared())
+		}
+	} else if _, end, _ := skim(text, marks, nil, &d.keys.recent, &d.keys.start, 0); second[end:] != "}\n" {
 		t.Errorf("skim stopped before %s", second[end:])
 	}
 }

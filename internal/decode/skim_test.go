@@ -124,14 +124,15 @@ func TestExcerptsAreWhatConvertingWouldPrint(t *testing.T) {
 		if ok != c.staysAnExcerpt {
 			t.Errorf("%s in %s: an excerpt is %t", c.odd, c.field, ok)
 		}
+		// A query may print the field in two styles, and converting it must leave the excerpts as they are.
+		if !array.Equal(got.Column(0), want) {
+			t.Errorf("%s in %s: got %v, want %v", c.odd, c.field, got.Column(0), want)
+		}
 		for row := 0; ok && row < want.Len(); row++ {
 			excerpt, isNull := string(text[bounds[2*row]:bounds[2*row+1]]), valid[row/8]>>(row%8)&1 == 0
 			if isNull != want.IsNull(row) || !isNull && strings.Trim(excerpt, `"`) != want.ValueStr(row) {
 				t.Errorf("%s in %s: row %d is %s, and not %s", c.odd, c.field, row, excerpt, want.ValueStr(row))
 			}
-		}
-		if !array.Equal(got.Column(0), want) {
-			t.Errorf("%s in %s: got %v, want %v", c.odd, c.field, got.Column(0), want)
 		}
 	}
 }

@@ -27,7 +27,7 @@ func asWritten(t dataset.Type) kinds {
 
 // postpone puts off converting an empty column, which is never needed if no record has its key, or if it is only copied.
 func (c *column) postpone(use use) {
-	if c.waitsFor, c.offsets = 1<<absent, c.offsets[:0]; use == copied {
+	if c.waitsFor, c.bounds = 1<<absent, c.bounds[:0]; use == copied {
 		c.waitsFor = asWritten(c.field.Type)
 	}
 }
@@ -50,8 +50,8 @@ func (c *column) canWait(s *scanner, in cells) bool {
 		i, c.length = in.first, 0
 	}
 
-	c.offsets = jsontext.Grow(c.offsets, 2*(rows-c.length))[:2*rows]
-	bounds, seen := c.offsets, c.seen
+	c.bounds = jsontext.Grow(c.bounds, 2*(rows-c.length))[:2*rows]
+	bounds, seen := c.bounds, c.seen
 	text, _ := s.pointers()
 	for row := c.length; row < rows; row, i = row+1, i+in.stride {
 		v := in.spans[i]

@@ -40,7 +40,8 @@ func (a *attempt) slotFor(ctx context.Context, d *draft) (*upload.Slot, error) {
 // stepInTurn is step, taken again with a slot in hand if its output could not wait for one.
 func (a *attempt) stepInTurn(ctx context.Context) error {
 	// Memory comes before a slot, since others wait for slots with memory in hand.
-	if wanted := a.wanted.Swap(0); wanted > 0 {
+	wanted := a.wanted.Swap(0)
+	if wanted > 0 {
 		if err := a.m.resources.output.reserve(ctx, wanted); err != nil {
 			return err
 		}
@@ -54,6 +55,7 @@ func (a *attempt) stepInTurn(ctx context.Context) error {
 		if a.slot, err = a.m.cfg.Uploader.Acquire(ctx, a.dest, a.job.ID); err != nil {
 			return err
 		}
+		a.reserved.Store(wanted > 0)
 		if err = a.step(ctx); a.slot != nil {
 			a.slot.Release()
 			a.slot = nil
