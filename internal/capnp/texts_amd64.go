@@ -13,3 +13,8 @@ func nearTexts(pointers []byte, room int) (others uint64, total int) {
 
 //go:noescape
 func nearTextsAVX2(pointers []byte, room int) (others uint64, total int)
+
+// Prefetch starts bringing bytes into the cache. A message is read in jumps, which the processor cannot foresee.
+//
+//go:noescape
+func Prefetch(bytes []byte)

@@ -63,3 +63,15 @@ four:
 	MOVQ         BX, others+32(FP)
 	VZEROUPPER
 	RET
+
+// func Prefetch(bytes []byte)
+TEXT ·Prefetch(SB), NOSPLIT, $0-24
+	MOVQ bytes_base+0(FP), SI
+	MOVQ bytes_len+8(FP), CX
+
+line:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JGT        line
+	RET

@@ -5,3 +5,6 @@ package capnp
 func nearTexts(pointers []byte, room int) (others uint64, total int) {
 	return nearTextsPortable(pointers, room)
 }
+
+// Prefetch does nothing here.
+func Prefetch([]byte) {}

@@ -29,6 +29,8 @@ func (d *Decoder) nextMessage() (start, end int) {
 		if err != nil || size > int64(len(rest)) {
 			size = int64(len(rest))
 		}
+		next := rest[size:]
+		capnp.Prefetch(next[:min(len(next), int(size), window)])
 		start, d.position, d.scanner.messages = d.position, d.position+int(size), d.input
 		return start, d.position
 	}

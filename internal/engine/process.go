@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/deliver-logs/deliver/internal/engine/launch"
+	"github.com/deliver-logs/deliver/internal/rawio"
 )
 
 const (
@@ -117,10 +118,13 @@ func connect(launched launch.Process, config Config) (_ *process, err error) {
 func dialUntil(line context.Context, socket string) func(context.Context, string) (net.Conn, error) {
 	return func(context.Context, string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(line, "unix", socket)
-		if err == nil {
-			context.AfterFunc(line, func() { conn.Close() })
+		if err != nil {
+			return nil, err
 		}
-		return conn, err
+		context.AfterFunc(line, func() { conn.Close() })
+		// With less, a batch goes in pieces, and the two processes wake each other for each.
+		unix := conn.(*net.UnixConn)
+		return rawio.Conn(unix), unix.SetWriteBuffer(1 << 20)
 	}
 }
 

@@ -7,11 +7,9 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/deliver-logs/deliver/internal/rawio"
 	"github.com/deliver-logs/deliver/internal/records"
 )
-
-// A chunk is large enough to pay for its trip to the engine, and small enough to stay in cache.
-const chunkSize = 1 << 20
 
 // Inputs reads the records of several files in turn. "-" is standard input.
 type Inputs struct {
@@ -96,10 +94,13 @@ func (in *Inputs) open(config records.Config) (err error) {
 		return errors.Unwrap(err)
 	}
 	live := !info.Mode().IsRegular()
+	var source io.Reader = in.file
 	if live {
 		widenPipe(in.file)
+	} else {
+		source = rawio.New(in.file)
 	}
-	if in.plain, err = records.Decompress(countingReader{in.file, &in.read}); err != nil {
+	if in.plain, err = records.Decompress(countingReader{source, &in.read}); err != nil {
 		return err
 	}
 	config.Prompt = live

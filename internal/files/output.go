@@ -3,12 +3,14 @@ package files
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/deliver-logs/deliver/internal/encode"
+	"github.com/deliver-logs/deliver/internal/rawio"
 )
 
 // An Output is a file being written, compressed if its name ends in .gz or .zst.
@@ -106,7 +108,11 @@ func (o *Output) Write(data []byte) (int, error) {
 }
 
 func (o *Output) writeRaw(data []byte) error {
-	n, err := o.file.Write(data)
+	var file io.Writer = o.file
+	if o.final != "" {
+		file = rawio.New(o.file)
+	}
+	n, err := file.Write(data)
 	o.written += int64(n)
 	if err != nil && o.final != "" {
 		return &fs.PathError{Op: "write", Path: o.final, Err: errors.Unwrap(err)}

@@ -15,8 +15,14 @@ import (
 	"github.com/deliver-logs/deliver/internal/transform"
 )
 
-// A chunk over this size holds a huge record, which takes many times its size to transform.
-const hugeChunk = 2 * chunkSize
+const (
+	// A chunk is large enough to pay for its trip to the engine, and small enough to stay in cache.
+	chunkSize, maxChunkSize = 1 << 20, 2 << 20
+	// A chunk over this size holds a huge record, which takes many times its size to transform.
+	hugeChunk = maxChunkSize + 1<<20
+	// One worker reads at a time, so more than this would only take memory.
+	maxWorkers = 16
+)
 
 // A Job is one run over some files.
 type Job struct {
@@ -46,7 +52,7 @@ func (j *Job) Run(ctx context.Context) (Summary, error) {
 
 	// A worker waits for the engine and for its turn, so there are more workers than cores.
 	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) + 4 {
+	for range min(runtime.GOMAXPROCS(0)+2, maxWorkers) {
 		workers.Go(func() {
 			if err := (&worker{job: j}).work(ctx); err != nil {
 				fail(err)
@@ -78,6 +84,7 @@ type worker struct {
 func (w *worker) work(ctx context.Context) error {
 	for {
 		err := w.read(ctx)
+		runtime.Gosched() // the next reader first, since decompressing cannot be shared
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -118,7 +125,9 @@ func (w *worker) read(ctx context.Context) (err error) {
 	}
 	w.turn, w.done = j.last, make(chan struct{})
 	j.last = w.done
-	w.name, err = j.Inputs.Next(&w.chunk, records.Config{RecordsPath: j.Transformer.Dataset().RecordsPath, ChunkSize: chunkSize, Bare: true})
+	w.name, err = j.Inputs.Next(&w.chunk, records.Config{
+		RecordsPath: j.Transformer.Dataset().RecordsPath, ChunkSize: chunkSize, MaxChunkSize: maxChunkSize, Bare: true,
+	})
 	j.drained, j.huge = err != nil, len(w.chunk.Data) > hugeChunk
 	return err
 }

@@ -127,11 +127,15 @@ func (c *Cutter) inflate(chunk *records.Chunk) (text []byte, ok bool) {
 
 // takeLines extends the chunk over the whole lines of text, which begins with the chunk's records.
 func takeLines(chunk *records.Chunk, text []byte) (plain bool) {
-	for end := len(chunk.Data); ; chunk.Count++ {
+	for end := len(chunk.Data); ; {
 		rest := text[end:]
 		// Nothing else opens so: no Cap'n Proto message, and no record of several lines.
 		if len(rest) >= 2 && string(rest[:2]) != `{"` {
 			return false
+		}
+		if size, count := records.PlainLines(rest); count > 0 {
+			end, chunk.Count = end+size, chunk.Count+count
+			continue
 		}
 		n := bytes.IndexByte(rest, '\n')
 		if n < 0 {
@@ -141,7 +145,7 @@ func takeLines(chunk *records.Chunk, text []byte) (plain bool) {
 		if _, plain := records.Lone(rest[:n]); !plain {
 			return false
 		}
-		end += n + 1
+		end, chunk.Count = end+n+1, chunk.Count+1
 	}
 }
 

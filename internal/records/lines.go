@@ -18,7 +18,7 @@ func (r *Reader) takeLines(c *Chunk) {
 	count, start, end := 0, 0, 0 // in[start:end] is yet to be added to c.Data
 	for len(c.Data)+end-start < r.chunkSize {
 		if r.path == nil {
-			size, lines := plainLines(in[end:min(len(in), start+r.chunkSize-len(c.Data))])
+			size, lines := PlainLines(in[end:min(len(in), start+r.chunkSize-len(c.Data))])
 			if count, end = count+lines, end+size; lines > 0 {
 				continue
 			}

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// plainLines returns the size and number of the leading lines that are plainly one record each,
-// as isOneRecord would find. It may stop early.
-func plainLines(in []byte) (size, count int) {
+// PlainLines returns the size and number of the leading lines that are plainly one record each,
+// as Lone would find. It may stop early.
+func PlainLines(in []byte) (size, count int) {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI1 || len(in) == 0 || in[0] != '{' {
 		return 0, 0
 	}

@@ -2,5 +2,5 @@
 
 package records
 
-// plainLines leaves every line to isOneRecord.
-func plainLines([]byte) (size, count int) { return 0, 0 }
+// PlainLines leaves every line to the slower check.
+func PlainLines([]byte) (size, count int) { return 0, 0 }

@@ -18,6 +18,8 @@ type Config struct {
 	RecordsPath string
 	// ChunkSize is the size to aim for. A chunk passes it by at most one record.
 	ChunkSize int
+	// MaxChunkSize, if larger, is how far that size may grow for chunks to have about 2,000 records.
+	MaxChunkSize int
 	// Prompt is for a live stream: Next returns as soon as whole records are at hand.
 	Prompt bool
 	// Bare is for chunks that go only to package decode: Cap'n Proto messages are then not made into lines.
@@ -26,6 +28,8 @@ type Config struct {
 
 const (
 	defaultChunkSize = 1 << 20
+	// With this many records, a batch costs little beside its rows.
+	manyRecords = 2048
 	// Package decode reads a little past the end of a chunk, and must copy one that has no room.
 	spareCapacity = 64
 	// Reads start small, for requests of one record, and grow to a size that stays in cache.
@@ -42,6 +46,7 @@ const (
 type Reader struct {
 	src       io.Reader
 	chunkSize int
+	sizes     struct{ least, most int } // of chunkSize
 	prompt    bool
 	bare      bool
 	readSize  int
@@ -61,6 +66,7 @@ func NewReader(r io.Reader, cfg Config) *Reader {
 	if cfg.ChunkSize <= 0 {
 		reader.chunkSize = defaultChunkSize
 	}
+	reader.sizes.least, reader.sizes.most = reader.chunkSize, max(reader.chunkSize, cfg.MaxChunkSize)
 	if cfg.RecordsPath != "" {
 		reader.path = strings.Split(cfg.RecordsPath, ".")
 	}
@@ -78,6 +84,7 @@ func (r *Reader) Next(c *Chunk) error {
 	}
 	err := collect(c)
 	c.Data = slices.Grow(c.Data, spareCapacity)
+	r.chunkSize = min(max(len(c.Data)/max(c.Count, 1)*manyRecords, r.sizes.least), r.sizes.most)
 	return err
 }
 
@@ -132,7 +139,7 @@ func (r *Reader) readIntoChunk(c *Chunk) {
 	if need := len(r.in) + size + spareCapacity; need > cap(c.Data)-len(c.Data) {
 		// Once reads have grown the input is long, and the chunk will fill.
 		if r.readSize == maxRead {
-			need = max(need, r.chunkSize-len(c.Data)+maxAwaitedLine)
+			need = max(need, r.sizes.most-len(c.Data)+maxAwaitedLine)
 		}
 		c.Data = jsontext.Grow(c.Data, need)
 	}
