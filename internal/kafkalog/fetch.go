@@ -144,7 +144,9 @@ func (l *Log) runAt(ctx context.Context, p *partition, offset int64, size int) (
 	}
 	// More than a partition's share of the cache would be evicted before it is read.
 	readAhead := min(cache.size/int64(2*max(l.Partitions(), 1)), mostReadAhead)
-	r, err := l.fetch(ctx, p, offset, max(size+batchOverhead, int(readAhead), leastReadAhead))
+	// The broker counts bytes as they are stored, and a producer may have compressed them.
+	size = max(size, int(readAhead)) / int(max(l.inflation.Load(), 1))
+	r, err := l.fetch(ctx, p, offset, max(size+batchOverhead, leastReadAhead))
 	if err == nil {
 		l.metrics.refetched.Add(float64(r.size))
 		cache.add(p, r)
@@ -176,13 +178,15 @@ func (l *Log) fetch(ctx context.Context, p *partition, offset int64, size int) (
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 		return nil, cmp.Or(kerr.ErrorForCode(response.ErrorCode), errors.New("the broker's answer lacks the partition"))
 	}
+	stored := &response.Topics[0].Partitions[0]
 	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 		Topic: l.topic, Partition: p.key.Partition, Offset: offset, IsolationLevel: kgo.ReadCommitted(),
-	}, &response.Topics[0].Partitions[0], decompressor, nil)
+	}, stored, decompressor, nil)
 	if next <= offset {
 		return nil, cmp.Or[error](fetched.Err, kerr.OffsetNotAvailable)
 	}
 	r := newRun(offset, fetched.Records)
 	r.to = next
+	l.inflation.Store(int64(r.size / max(len(stored.RecordBatches), 1)))
 	return r, nil
 }

@@ -31,6 +31,8 @@ type Log struct {
 	recordsPath        string
 	foreign            bool
 	retired            atomic.Bool
+	// inflation is how many times its stored size the latest fetch took in memory.
+	inflation atomic.Int64
 
 	// member only takes part in the group, and follower reads from where the index ends.
 	member, follower *kgo.Client
