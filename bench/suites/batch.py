@@ -1,8 +1,6 @@
 """One batch from Arrow to Arrow: deliver's engine over its socket, against DataFusion in process."""
 
 import json
-import os
-import re
 import statistics
 import subprocess
 import time
@@ -15,9 +13,10 @@ import pyarrow  # type: ignore[import-untyped]
 import pyarrow.json  # type: ignore[import-untyped]
 
 import compare
+import gobench
 import report
 from peers import TEXT_COLUMNS
-from setting import REFERENCE_SQL, ROOT, Setting
+from setting import REFERENCE_SQL, Setting
 
 ROWS = 5000
 
@@ -49,17 +48,6 @@ def seconds_per_call(call: Callable[[], object]) -> float:
     return elapsed / calls
 
 
-def engine_seconds(test_program: Path, source: Path) -> float:
-    output = subprocess.check_output(
-        [test_program, "-test.run", "^$", "-test.bench", "^BenchmarkEngineBatch$"],
-        cwd=ROOT / "internal/transform",
-        env=os.environ | {"DELIVER_BENCH_INPUT": str(source)},
-        text=True,
-    )
-    [nanoseconds] = re.findall(r"([\d.]+) ns/op", output)
-    return float(nanoseconds) / 1e9
-
-
 def check(setting: Setting, expected: Path, batches: list[Any], name: str) -> None:
     actual = setting.scratch / "datafusion.ndjson"
     with actual.open("w") as file:
@@ -75,8 +63,6 @@ def run(setting: Setting) -> None:
     report.progress("batch")
     source, expected = setting.input("narrow", ROWS), setting.scratch / "deliver.ndjson"
     subprocess.run(setting.transform(source, expected), check=True, capture_output=True)
-    test_program = setting.scratch / "transform.test"
-    subprocess.run(["go", "test", "-c", "-o", test_program, "./internal/transform"], cwd=ROOT, check=True)
     timestamp, text = pyarrow.timestamp("ns"), pyarrow.string()
     variants = {
         "DataFusion (typed time)": planning_per_batch(source, timestamp, text),
@@ -88,7 +74,7 @@ def run(setting: Setting) -> None:
 
     runs: dict[str, list[float]] = {name: [] for name in ["deliver", *variants]}
     for _ in range(setting.repeats):
-        runs["deliver"].append(engine_seconds(test_program, source))
+        runs["deliver"].append(gobench.seconds(setting, "EngineBatch", source))
         for name, query in variants.items():
             runs[name].append(seconds_per_call(query))
     medians = {name: statistics.median(seconds) for name, seconds in runs.items()}

@@ -1,8 +1,10 @@
 """The reference query from file to file, on the same records as JSON and as Cap'n Proto."""
 
+import statistics
 import subprocess
 
 import compare
+import gobench
 import measure
 import report
 from setting import FIELDS, Setting
@@ -22,31 +24,46 @@ def race(setting: Setting, shape: str, compression: str) -> list[str]:
         subprocess.run([*map(str, generate), *SHAPES[shape], *flags], check=True)
 
     timings: list[list[measure.Timing]] = [[] for _ in FORMS]
+    inputs: list[list[float]] = [[] for _ in FORMS]
     for _ in range(setting.repeats):
         report.progress(f"capnp: {shape}, {compression}")
-        for runs, source, output in zip(timings, sources, outputs, strict=True):
+        for runs, reads, source, output in zip(timings, inputs, sources, outputs, strict=True):
             output.unlink(missing_ok=True)
             runs.append(measure.timed(setting.transform(source, output)))
+            reads.append(gobench.seconds(setting, "Input", source, "0.3s"))
     compare.same_in_order(outputs[0], outputs[1], "Cap'n Proto")
 
     json, capnp = (measure.median(runs) for runs in timings)
     sizes = [f"{source.stat().st_size / count:,.0f}" for source in sources]
     for source in sources:
         source.unlink()
-    speeds = report.ratio(json.cpu, capnp.cpu), report.ratio(json.wall, capnp.wall)
-    return [shape, compression, *sizes, f"{json.cpu:.2f}", f"{capnp.cpu:.2f}", *speeds]
+    json_input, capnp_input = (statistics.median(reads) for reads in inputs)
+    return [
+        shape,
+        compression,
+        " / ".join(sizes),
+        f"{json_input * 1e3:,.0f} / {capnp_input * 1e3:,.0f}",
+        report.ratio(json_input, capnp_input),
+        f"{json.cpu * 1e3:,.0f} / {capnp.cpu * 1e3:,.0f}",
+        report.ratio(json.cpu, capnp.cpu),
+        report.ratio(json.wall, capnp.wall),
+    ]
 
 
 def run(setting: Setting) -> None:
     report.table(
         "Cap'n Proto",
-        f"deliver transform runs the reference query on {setting.count('wide'):,} records; medians of "
-        f"{setting.repeats} interleaved runs. CPU time includes the engine's. The outputs agree.",
+        f"The reference query on {setting.count('wide'):,} records, as JSON / as Cap'n Proto; medians of "
+        f"{setting.repeats} interleaved runs. The input is one thread reading the file, decompressing it, "
+        "validating each record and making the query's Arrow columns. The whole run is deliver transform "
+        "from start to exit, engine included. The outputs agree.",
         [
             "Records",
             "Compression",
-            *(f"Bytes a record, {form}" for form in FORMS),
-            *(f"CPU s, {form}" for form in FORMS),
+            "Bytes a record",
+            "Input, ms",
+            "Times as fast",
+            "Whole run, CPU ms",
             "Times as fast, CPU",
             "Times as fast, wall",
         ],
