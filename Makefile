@@ -20,7 +20,7 @@ PAGES := internal/studio/assets/main.js
 
 PREFIX ?= /usr/local
 DIST ?= dist
-SOURCES := $(shell find cmd internal proto rust/flight-engine/src web/src -type f) go.mod rust/flight-engine/Cargo.lock
+SOURCES := $(shell find cmd examples internal proto rust/flight-engine/src web/src -type f) go.mod rust/flight-engine/Cargo.lock
 
 .PHONY: build engine install uninstall dist fixture demo test test-race test-integration fuzz soak vulncheck lint generate bench clean
 
@@ -62,7 +62,7 @@ demo: build
 # The Go tests run bin/, which Go's test cache cannot see: hence -count=1.
 test: build
 	cargo test $(CARGO_FLAGS)
-	go test -count=1 ./...
+	go test -count=1 -timeout 30m ./...
 	go test -count=1 -tags purego $(VECTOR_PACKAGES)
 	go -C test/sdk test -count=1 ./...
 

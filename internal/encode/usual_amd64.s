@@ -157,8 +157,17 @@ other:
 	MOVQ AT, OUT
 	JMP  next
 
+	// The input has left the cache while the engine worked, so the text of a later row is fetched now.
 excerpt:
-	ADDQ ROW, ROW
+	ADDQ       ROW, ROW
+	LEAQ       16(ROW), AX
+	CMPQ       AX, VALUE(values_offsets+8)
+	CMOVQCC    ROW, AX
+	MOVQ       VALUE(values_offsets), CX
+	MOVL       (CX)(AX*4), AX
+	ADDQ       VALUE(values_data), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 31(AX)
 
 json:
 	LOCATE

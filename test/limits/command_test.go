@@ -52,7 +52,7 @@ func run(t *testing.T, contents files, args string) *outcome {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer watch(t, cmd.Process.Pid)()
+	defer watch(t, cmd.Process.Pid, commandMemory)()
 	_ = cmd.Wait() // the status is in ProcessState
 	o.status, o.stderr = cmd.ProcessState.ExitCode(), stderr.String()
 	return o

@@ -21,12 +21,13 @@ const (
 	mebibyte = 1 << 20
 
 	// The caps are for deliver. An engine has limits of its own on both. Time is CPU time, which a busy machine does not stretch.
-	maxMemory = 512 * mebibyte
-	maxCPU    = 10 * time.Second
+	serverMemory  = 512 * mebibyte
+	commandMemory = 256 * mebibyte
+	maxCPU        = 10 * time.Second
 )
 
 // watch kills a process, and fails the test, if it passes a cap from now until stop is called.
-func watch(t *testing.T, pid int) (stop func()) {
+func watch(t *testing.T, pid int, maxMemory uint64) (stop func()) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
 		t.Fatal(err)

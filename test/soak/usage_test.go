@@ -31,9 +31,13 @@ func (w *world) measure() {
 			time.Sleep(150 * time.Millisecond)
 			goroutines[i] = w.server.Metric("go_goroutines")
 		}
+		heapGoal := w.server.Metric("go_memstats_next_gc_bytes")
+		if slices.Min(goroutines) == 0 || heapGoal == 0 {
+			w.t.Fatal("the server's metrics lack its goroutines or its heap")
+		}
 		w.note("the server", "goroutines", slices.Min(goroutines))
 		// The collector's goal is twice what was live, whenever it is read.
-		w.note("the server", "MiB of heap", w.server.Metric("go_memstats_next_gc_bytes")/2/mebibyte)
+		w.note("the server", "MiB of heap", heapGoal/2/mebibyte)
 		w.noteProcesses("the server", w.process(w.server.PID()))
 	}
 	if w.spared&engineHost != 0 {
