@@ -58,10 +58,10 @@ type Decoder struct {
 
 // Reset starts on the Data of a records.Chunk.
 func (d *Decoder) Reset(layout *Layout, data []byte) {
-	if d.keys.layout != layout {
+	if !layout.treatsKeysAs(d.keys.layout) {
 		d.keys.reset(layout)
 	}
-	d.position = 0
+	d.keys.layout, d.position = layout, 0
 	if d.input, d.bare = bytes.CutPrefix(data, []byte(capnp.BarePrefix)); !d.bare && len(data) > 0 {
 		d.scanner.load(data)
 		d.input = d.scanner.text

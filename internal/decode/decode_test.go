@@ -190,3 +190,29 @@ func TestInvalidUTF8IsCounted(t *testing.T) {
 		t.Errorf("counted %d, want 4", got)
 	}
 }
+
+func TestADecoderKeepsNoKeysFromAnotherLayout(t *testing.T) {
+	carrying := func(shadowed ...string) *Layout {
+		layout := layoutOf(t, "s")
+		layout.CarryUndeclared(shadowed)
+		return layout
+	}
+	var d Decoder
+	for _, c := range []struct {
+		layout *Layout
+		want   string
+	}{
+		{layoutOf(t, "i", "s"), "1"}, {layoutOf(t, "s", "i"), "a"}, {layoutOf(t, "s"), "a"},
+		{carrying(), `a,"x":2`}, {carrying(), `a,"x":2`}, {carrying("x"), "a"}, {carrying(), `a,"x":2`},
+	} {
+		d.Reset(c.layout, []byte(`{"s":"a","i":1,"x":2}`))
+		batch := d.Next()
+		got := batch.Column(0).ValueStr(0)
+		if c.layout.carriesUndeclared {
+			got += string(batch.Undeclared(0))
+		}
+		if got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}

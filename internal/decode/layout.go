@@ -2,6 +2,8 @@ package decode
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/deliver-logs/deliver/internal/capnp"
@@ -91,6 +93,12 @@ func (l *Layout) CarryUndeclared(shadowed []string) {
 	for _, name := range shadowed {
 		l.shadowed[name] = true
 	}
+}
+
+// treatsKeysAs reports whether leads that were found for another layout hold for this one, as between the partitions of a job.
+func (l *Layout) treatsKeysAs(other *Layout) bool {
+	return l == other || other != nil && l.dataset == other.dataset && slices.Equal(l.slots, other.slots) &&
+		l.carriesUndeclared == other.carriesUndeclared && maps.Equal(l.shadowed, other.shadowed)
 }
 
 func (l *Layout) slot(key string) int {

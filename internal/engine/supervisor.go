@@ -107,6 +107,9 @@ func (s *Supervisor) Close() {
 	defer func() { <-s.starting }()
 	s.closed = true
 	if p := s.current.Swap(nil); p != nil {
+		if s.ownsFleet {
+			p.kill() // a command is about to end, and an engine has nothing to save
+		}
 		p.stop()
 	}
 	s.fleet.forget(s)
