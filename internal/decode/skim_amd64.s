@@ -66,6 +66,7 @@ TEXT ·skim(SB), NOSPLIT, $0-72
 	PCALIGN $64
 
 member:
+	PREFETCHT1 const_window(BASE)(END*1) // for the marks of the next window
 	MOVQ    lead_next(PASSED), LEAD
 	VMOVDQU (BASE)(END*1), Y0
 	VPXOR   lead_words(LEAD), Y0, Y0
