@@ -123,8 +123,7 @@ func dialUntil(line context.Context, socket string) func(context.Context, string
 		}
 		context.AfterFunc(line, func() { conn.Close() })
 		// With less, a batch goes in pieces, and the two processes wake each other for each.
-		unix := conn.(*net.UnixConn)
-		return rawio.Conn(unix), unix.SetWriteBuffer(1 << 20)
+		return rawio.Conn(conn), conn.(*net.UnixConn).SetWriteBuffer(1 << 20)
 	}
 }
 

@@ -15,11 +15,14 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/deliver-logs/deliver/internal/rawio"
 )
 
 // Conf is a parsed URL.
@@ -144,6 +147,9 @@ func (c Conf) Options(more ...kgo.Opt) []kgo.Opt {
 	options := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.ClientID("deliver"), kgo.DisableClientMetrics()}
 	if c.tls != nil {
 		options = append(options, kgo.DialTLSConfig(c.tls))
+	} else {
+		const dialTimeout = 10 * time.Second // as the library's own dialer has
+		options = append(options, kgo.Dialer(rawio.Dial((&net.Dialer{Timeout: dialTimeout}).DialContext)))
 	}
 	if c.sasl != nil {
 		options = append(options, kgo.SASL(c.sasl))

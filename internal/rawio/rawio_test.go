@@ -22,7 +22,7 @@ func TestASocketCarriesMoreThanItsBufferAndEnds(t *testing.T) {
 	var ends [2]net.Conn
 	for i, fd := range must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)) {
 		file := os.NewFile(uintptr(fd), "")
-		ends[i] = Conn(must(net.FileConn(file)).(*net.UnixConn))
+		ends[i] = Conn(must(net.FileConn(file)))
 		file.Close()
 	}
 	want := bytes.Repeat([]byte("0123456"), 1<<20)

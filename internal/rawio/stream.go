@@ -1,6 +1,7 @@
 package rawio
 
 import (
+	"context"
 	"io"
 	"net"
 	"syscall"
@@ -13,7 +14,23 @@ type Stream interface {
 }
 
 // Conn is New for code that needs the rest of a connection too.
-func Conn(conn *net.UnixConn) net.Conn { return rawConn{conn, New(conn)} }
+func Conn(conn net.Conn) net.Conn {
+	if stream, ok := conn.(Stream); ok {
+		return rawConn{conn, New(stream)}
+	}
+	return conn
+}
+
+// A Dialer makes connections, as a method of net.Dialer does.
+type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Dial puts each connection through Conn.
+func Dial(dial Dialer) Dialer {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		return Conn(conn), err
+	}
+}
 
 type rawConn struct {
 	net.Conn

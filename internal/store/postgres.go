@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+
+	"github.com/deliver-logs/deliver/internal/rawio"
 )
 
 const (
@@ -33,6 +35,7 @@ func (s *Store) openPostgres(ctx context.Context, url string) error {
 	}
 	// A process that is paused in a transaction must not keep its locks.
 	cfg.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"
+	cfg.DialFunc = rawio.Dial(cfg.DialFunc)
 	s.shared = true
 	for _, pool := range []**sql.DB{&s.writer, &s.readers} {
 		*pool = stdlib.OpenDB(*cfg)
