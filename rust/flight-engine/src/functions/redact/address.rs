@@ -1,5 +1,4 @@
-//! Addresses from and to text. These agree with the standard library's, at
-//! less cost, which is what lets `mask_ip` beat a regular expression.
+//! Addresses from and to text. These agree with the standard library's, at less cost.
 
 use std::fmt::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
