@@ -150,13 +150,19 @@ func (r *Rows) Append(dst []byte, replyRow, inputRow int) []byte {
 }
 
 func (r *Rows) appendSteps(dst []byte, replyRow, inputRow int) []byte {
-	opened, limit := 0, len(dst)+MaxRow
-	for steps := r.steps; len(steps) > 0 && len(dst) <= limit; steps = steps[1:] {
+	opened, start := 0, len(dst)
+	for steps := r.steps; len(steps) > 0 && len(dst)-start <= MaxRow; steps = steps[1:] {
 		if canPrintUsual {
 			size, left := printUsual(dst, steps, replyRow, inputRow)
-			if dst, steps = dst[:size], steps[len(steps)-left:]; left == 0 {
+			if dst, steps = dst[:size], steps[len(steps)-left:]; left == 0 || size-start > MaxRow {
 				break
 			}
+		}
+		// A long row would otherwise grow by quarters, and leave five times its size behind.
+		if printed := len(dst) - start; printed > MaxRow/3 {
+			dst = jsontext.Grow(dst, MaxRow+MaxRow/4-printed)
+		} else if printed > 1<<20 {
+			dst = jsontext.Grow(dst, 1<<20)
 		}
 		s := &steps[0]
 		row := replyRow

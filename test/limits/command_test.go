@@ -52,7 +52,11 @@ func run(t *testing.T, contents files, args string) *outcome {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer watch(t, cmd.Process.Pid, commandMemory)()
+	memory := uint64(maxMemory)
+	if strings.HasPrefix(args, "transform") {
+		memory = transformMemory
+	}
+	defer watch(t, cmd.Process.Pid, memory)()
 	_ = cmd.Wait() // the status is in ProcessState
 	o.status, o.stderr = cmd.ProcessState.ExitCode(), stderr.String()
 	return o

@@ -21,13 +21,13 @@ const (
 	mebibyte = 1 << 20
 
 	// The caps are for deliver. An engine has limits of its own on both. Time is CPU time, which a busy machine does not stretch.
-	serverMemory  = 512 * mebibyte
-	commandMemory = 256 * mebibyte
-	maxCPU        = 10 * time.Second
+	maxMemory       = 512 * mebibyte
+	transformMemory = 256 * mebibyte
+	maxCPU          = 10 * time.Second
 )
 
 // watch kills a process, and fails the test, if it passes a cap from now until stop is called.
-func watch(t *testing.T, pid int, maxMemory uint64) (stop func()) {
+func watch(t *testing.T, pid int, memoryCap uint64) (stop func()) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
 		t.Fatal(err)
@@ -48,7 +48,7 @@ func watch(t *testing.T, pid int, maxMemory uint64) (stop func()) {
 			stat, _ := process.Stat()
 			status, _ := process.NewStatus()
 			memory, cpu = max(memory, status.VmHWM), max(cpu, time.Duration((stat.CPUTime()-before.CPUTime())*float64(time.Second)))
-			if memory > maxMemory || cpu > maxCPU {
+			if memory > memoryCap || cpu > maxCPU {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have ended
 				t.Error("killed for passing a cap")
 				break

@@ -25,7 +25,7 @@ func call(t *testing.T, s *harness.Server, method, path string, body any) (worke
 		encoded, _ := json.Marshal(body) // strings and numbers cannot fail
 		text = string(encoded)
 	}
-	defer watch(t, s.PID(), serverMemory)()
+	defer watch(t, s.PID(), maxMemory)()
 	reply, err := s.Send(t.Context(), harness.AdminToken, method, path, strings.NewReader(text))
 	// A refusal of the headers may be cut short, since the server closes with the rest unread.
 	if err != nil && reply.Status != http.StatusRequestHeaderFieldsTooLarge || reply.Status >= http.StatusInternalServerError {
@@ -144,7 +144,7 @@ func TestCostlyJobs(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := harness.Start(t)
-			defer watch(t, s.PID(), serverMemory)()
+			defer watch(t, s.PID(), maxMemory)()
 			keys := object{"destination_conf": s.Folder("a"), "enabled": true, "max_upload_interval_seconds": 1}
 			maps.Copy(keys, c.keys)
 			if sql, has := keys["sql"]; has {
