@@ -98,7 +98,7 @@ func (in *Inputs) open(config records.Config) (err error) {
 	if live {
 		widenPipe(in.file)
 	} else {
-		source = rawio.New(in.file)
+		source = rawio.File(in.file)
 	}
 	if in.plain, err = records.Decompress(countingReader{source, &in.read}); err != nil {
 		return err

@@ -110,7 +110,7 @@ func (o *Output) Write(data []byte) (int, error) {
 func (o *Output) writeRaw(data []byte) error {
 	var file io.Writer = o.file
 	if o.final != "" {
-		file = rawio.New(o.file)
+		file = rawio.File(o.file)
 	}
 	n, err := file.Write(data)
 	o.written += int64(n)

@@ -2,7 +2,12 @@
 
 package rawio
 
-import "io"
+import (
+	"io"
+	"os"
+)
 
-// New leaves the stream as it is: the race detector learns the order of events from the usual calls.
-func New(stream Stream) io.ReadWriter { return stream }
+// File leaves the file as it is: the race detector learns the order of events from the usual calls.
+func File(file *os.File) io.ReadWriter { return wrap(file) }
+
+func wrap(stream stream) io.ReadWriter { return stream }

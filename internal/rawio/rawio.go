@@ -10,10 +10,23 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
-// New is for a regular file, or a socket of package net.
-func New(stream Stream) io.ReadWriter {
+// File is for a regular file. One on a network may stall, and the whole program with it, so that stays as it is.
+func File(file *os.File) io.ReadWriter {
+	var info unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &info) == nil {
+		switch uint32(info.Type) {
+		case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
+			return wrap(file)
+		}
+	}
+	return file
+}
+
+func wrap(stream stream) io.ReadWriter {
 	conn, err := stream.SyscallConn()
 	if err != nil {
 		return stream // which gives the error again

@@ -48,13 +48,13 @@ func TestAFileReadsBackAndItsErrorsShow(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	writing := must(os.Create(path))
 	defer writing.Close()
-	must(New(writing).Write([]byte("text")))
+	must(File(writing).Write([]byte("text")))
 	reading := must(os.Open(path))
 	defer reading.Close()
-	if got, err := io.ReadAll(New(reading)); string(got) != "text" || err != nil {
+	if got, err := io.ReadAll(File(reading)); string(got) != "text" || err != nil {
 		t.Errorf("read %q: %v", got, err)
 	}
-	if n, err := New(reading).Write([]byte("more")); n != 0 || !errors.Is(err, syscall.EBADF) {
+	if n, err := File(reading).Write([]byte("more")); n != 0 || !errors.Is(err, syscall.EBADF) {
 		t.Errorf("wrote %d bytes to a file that is open for reading: %v", n, err)
 	}
 }

@@ -7,16 +7,16 @@ import (
 	"syscall"
 )
 
-// A Stream has a file descriptor.
-type Stream interface {
+// A stream has a file descriptor.
+type stream interface {
 	io.ReadWriter
 	syscall.Conn
 }
 
-// Conn is New for code that needs the rest of a connection too.
+// Conn is for a socket of package net, which never waits in the kernel.
 func Conn(conn net.Conn) net.Conn {
-	if stream, ok := conn.(Stream); ok {
-		return rawConn{conn, New(stream)}
+	if socket, ok := conn.(stream); ok {
+		return rawConn{conn, wrap(socket)}
 	}
 	return conn
 }
