@@ -115,7 +115,8 @@ def run(setting: Setting) -> None:
     report.table(
         "Other shapes",
         f"File to plain file; times are CPU / wall ms, as medians of {setting.repeats} interleaved runs. A "
-        "ratio is the best peer's time over deliver's: above 1, deliver is ahead. deliver's times run from "
+        "ratio is the best peer's time over deliver's: above 1, deliver is ahead. A peer's cell is its "
+        "variant with the least CPU time; a wall ratio takes the quickest. deliver's times run from "
         f"start to exit; the peers' leave out Python's start-up and imports. {race.METHOD} They also get the "
         "keys of nested objects, and deliver does not. The queries are in bench/queries, but for the "
         "CloudTrail recipe and, where a case names only a form of input, the reference query. Shuffled "
