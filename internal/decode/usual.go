@@ -9,7 +9,7 @@ import (
 )
 
 // appendUsual appends cells from i on while they are of the kind that their field usually has, and
-// returns where it stopped. Its loops call nothing, so that they run from registers.
+// returns where it stopped.
 func (c *column) appendUsual(s *scanner, in cells, i int) int {
 	switch t, k := c.field.Type, in.spans[i].kind(); {
 	case t == dataset.String && k == plainString:

@@ -24,7 +24,7 @@ type Input interface {
 // A step is a shapeStep bound to one batch.
 type step struct {
 	values
-	text      []byte
+	text      []byte // with jsontext.Padding
 	fromInput bool
 	style     style
 	absent    absence
@@ -78,9 +78,6 @@ func (r *Rows) Bind(shape *Shape, input Input, reply arrow.RecordBatch) error {
 		}
 		r.steps = append(r.steps, next)
 	}
-	for i := range r.steps {
-		r.steps[i].text = slices.Grow(r.steps[i].text, jsontext.Padding)
-	}
 	return nil
 }
 
@@ -96,10 +93,10 @@ func (r *Rows) bindInput(style style, key *Key) (values, error) {
 // addText adds a step that prints only text, or lengthens the last. Such a step owns its text.
 func (r *Rows) addText(text []byte) {
 	if last := len(r.steps) - 1; last < 0 || r.steps[last].kind != noValue {
-		r.steps = append(r.steps, step{text: make([]byte, 0, 64)})
+		r.steps = append(r.steps, step{})
 	}
 	last := &r.steps[len(r.steps)-1]
-	last.text = append(last.text, text...)
+	last.text = slices.Grow(append(last.text, text...), jsontext.Padding)
 }
 
 // Instant returns the value of a shape of one key, if that is a timestamp and not NULL.

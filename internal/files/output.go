@@ -16,7 +16,8 @@ import (
 // An Output is a file being written, compressed if its name ends in .gz or .zst.
 type Output struct {
 	file     *os.File
-	final    string // where a temporary file goes when it is whole
+	writer   io.Writer // to file
+	final    string    // where a temporary file goes when it is whole
 	gzip     *encode.GzipMember
 	compress encode.Compressor // nil for plain text
 	written  int64
@@ -26,7 +27,7 @@ type Output struct {
 // path or "-" is standard output; devices and pipes are written in place.
 func Create(path string) (*Output, error) {
 	if path == "" || path == "-" {
-		return &Output{file: os.Stdout}, nil
+		return &Output{file: os.Stdout, writer: os.Stdout}, nil
 	}
 	existing, err := os.Stat(path)
 	if err == nil && !existing.Mode().IsRegular() {
@@ -45,7 +46,7 @@ func Create(path string) (*Output, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
 	}
-	return start(&Output{file: file, final: final}, path)
+	return start(&Output{file: file, writer: rawio.File(file), final: final}, path)
 }
 
 // CreateInPlace starts an output that can be read as it grows, by its owner only.
@@ -59,7 +60,7 @@ func CreateInPlace(path string) (*Output, error) {
 			return nil, errors.Join(err, file.Close())
 		}
 	}
-	return start(&Output{file: file}, path)
+	return start(&Output{file: file, writer: file}, path)
 }
 
 func start(o *Output, path string) (*Output, error) {
@@ -108,11 +109,7 @@ func (o *Output) Write(data []byte) (int, error) {
 }
 
 func (o *Output) writeRaw(data []byte) error {
-	var file io.Writer = o.file
-	if o.final != "" {
-		file = rawio.File(o.file)
-	}
-	n, err := file.Write(data)
+	n, err := o.writer.Write(data)
 	o.written += int64(n)
 	if err != nil && o.final != "" {
 		return &fs.PathError{Op: "write", Path: o.final, Err: errors.Unwrap(err)}
