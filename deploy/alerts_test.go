@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 // Each scenario has a sample a minute, and its trouble begins after a calm.
@@ -176,6 +178,6 @@ func TestAlertsFireOnTroubleAndNotOtherwise(t *testing.T) {
 	}
 	for name, scenario := range scenarios {
 		slices.Sort(fired[name])
-		equal(t, name, strings.Join(fired[name], " "), scenario.alerts)
+		harness.Equal(t, name, strings.Join(fired[name], " "), scenario.alerts)
 	}
 }

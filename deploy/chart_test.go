@@ -79,7 +79,7 @@ func testTheDefaults(t *testing.T, n namespace) {
 	}
 
 	s := deliver.serve(t, &http.Transport{})
-	equal(t, "the sidecar's probe, before its start", ping(), false)
+	harness.Equal(t, "the sidecar's probe, before its start", ping(), false)
 	sidecar := engine.start(t)
 	sidecar.await("the sidecar's probe", ping)
 	wantProbesToPass(t, p.Spec.Containers[0], s)
@@ -99,7 +99,7 @@ func testTheDefaults(t *testing.T, n namespace) {
 	wantRows(3)
 	s.deliversOnShutdown(harness.NewReceiver(t))
 	sidecar.stop()
-	equal(t, "the rows", receiver.Rows(), []string{
+	harness.Equal(t, "the rows", receiver.Rows(), []string{
 		`{"RayID":"1 first"}`, `{"RayID":"2 while the sidecar was down"}`, `{"RayID":"3 before the server was killed"}`, `{"RayID":"drained"}`,
 	})
 }
@@ -119,18 +119,18 @@ func testEveryOption(t *testing.T, n namespace) {
 	n.install("logs", "--values", "testdata/every-option.yaml", "--set-string", "engine.sha256="+checksum)
 
 	p := n.pod("logs-deliver")
-	equal(t, "the server's image", p.Spec.Containers[0].Image, "deliver:other")
-	equal(t, "the sidecar's image", p.Spec.InitContainers[0].Image, "own-engine:2")
-	equal(t, "the node selector", p.Spec.NodeSelector, map[string]string{"disk": "fast"})
-	equal(t, "containers without a cloud role", p.Metadata.Annotations["eks.amazonaws.com/skip-containers"], "engine,proxy")
-	equal(t, "a claim of the chart's", n.answers(n.path("persistentvolumeclaims/logs-deliver")), false)
-	equal(t, "a token of the chart's", n.answers(n.path("secrets/logs-deliver-admin")), false)
+	harness.Equal(t, "the server's image", p.Spec.Containers[0].Image, "deliver:other")
+	harness.Equal(t, "the sidecar's image", p.Spec.InitContainers[0].Image, "own-engine:2")
+	harness.Equal(t, "the node selector", p.Spec.NodeSelector, map[string]string{"disk": "fast"})
+	harness.Equal(t, "containers without a cloud role", p.Metadata.Annotations["eks.amazonaws.com/skip-containers"], "engine,proxy")
+	harness.Equal(t, "a claim of the chart's", n.answers(n.path("persistentvolumeclaims/logs-deliver")), false)
+	harness.Equal(t, "a token of the chart's", n.answers(n.path("secrets/logs-deliver-admin")), false)
 	wantMonitoring(t, n, "logs-deliver", p)
 
 	deliver, engine := n.containers(p)
-	equal(t, "the checksum is passed", slices.Contains(deliver.command, "--engine-sha256="+checksum), true)
+	harness.Equal(t, "the checksum is passed", slices.Contains(deliver.command, "--engine-sha256="+checksum), true)
 	secrets := []string{"sh", "-c", `echo $DELIVER_TOKEN $DELIVER_STORE_KEY $FROM_A_SECRET $FROM_A_KEY $(cat /etc/deliver/secrets/keys/one)`}
-	equal(t, "the server's secrets", output(t, deliver.exec(t, secrets)), harness.AdminToken+" "+storeKey+" first second second\n")
+	harness.Equal(t, "the server's secrets", output(t, deliver.exec(t, secrets)), harness.AdminToken+" "+storeKey+" first second second\n")
 
 	receiver := harness.NewReceiver(t)
 	engine.start(t).await("the sidecar's probe", func() bool {
@@ -142,7 +142,7 @@ func testEveryOption(t *testing.T, n namespace) {
 	s.createJob("app_logs", "file:///srv/out/logs", 300)
 	s.push("app_logs", "own")
 	s.stop()
-	equal(t, "the rows", receiver.Rows(), []string{`{"RayID":"own"}`})
+	harness.Equal(t, "the rows", receiver.Rows(), []string{`{"RayID":"own"}`})
 	output(t, deliver.exec(t, []string{"sh", "-c", "ls /srv/out/logs/*.log.gz"}))
 }
 
@@ -169,16 +169,16 @@ func wantMonitoring(t *testing.T, n namespace, name string, p pod) {
 		}
 		return len(selector) > 0
 	}
-	equal(t, "the monitor selects the service", selects(monitor.Selector.MatchLabels, service.Metadata.Labels), true)
-	equal(t, "the service selects the pod", selects(service.Spec.Selector, p.Metadata.Labels), true)
-	equal(t, "the monitor's port", monitor.Endpoints[0].Port, service.Spec.Ports[0].Name)
-	equal(t, "the monitor's scheme", monitor.Endpoints[0].Scheme, "https")
-	equal(t, "the service's target", service.Spec.Ports[0].TargetPort, p.Spec.Containers[0].Ports[0].Name)
+	harness.Equal(t, "the monitor selects the service", selects(monitor.Selector.MatchLabels, service.Metadata.Labels), true)
+	harness.Equal(t, "the service selects the pod", selects(service.Spec.Selector, p.Metadata.Labels), true)
+	harness.Equal(t, "the monitor's port", monitor.Endpoints[0].Port, service.Spec.Ports[0].Name)
+	harness.Equal(t, "the monitor's scheme", monitor.Endpoints[0].Scheme, "https")
+	harness.Equal(t, "the service's target", service.Spec.Ports[0].TargetPort, p.Spec.Containers[0].Ports[0].Name)
 
 	var rules object
-	must(t, yaml.Unmarshal([]byte(readFile(t, alertsFile)), &rules))
-	equal(t, "the rules", get[struct{ Spec object }](n.endpoint, n.pathIn(operatorAPI, "prometheusrules/"+name)).Spec, rules)
-	equal(t, "the dashboard", n.configMap(name + "-dashboard")["deliver.json"], readFile(t, dashboardFile))
+	harness.Must(t, yaml.Unmarshal([]byte(readFile(t, alertsFile)), &rules))
+	harness.Equal(t, "the rules", get[struct{ Spec object }](n.endpoint, n.pathIn(operatorAPI, "prometheusrules/"+name)).Spec, rules)
+	harness.Equal(t, "the dashboard", n.configMap(name + "-dashboard")["deliver.json"], readFile(t, dashboardFile))
 }
 
 func testUpgradeAndUninstall(t *testing.T, n namespace) {
@@ -188,7 +188,7 @@ func testUpgradeAndUninstall(t *testing.T, n namespace) {
 	}
 	n.install("deliver")
 	token, firstClaim := n.secret("deliver-admin")["token"], uid()
-	equal(t, "the token's length", len(token), 48)
+	harness.Equal(t, "the token's length", len(token), 48)
 
 	// The pod is never ready here, as after a bad release. An upgrade must still replace it.
 	n.pod("deliver")
@@ -197,13 +197,13 @@ func testUpgradeAndUninstall(t *testing.T, n namespace) {
 		_, reply := n.try(http.MethodGet, n.path("pods/deliver-0"), nil)
 		return strings.Contains(reply, `"deliver:next"`)
 	})
-	equal(t, "the token after an upgrade", n.secret("deliver-admin")["token"], token)
+	harness.Equal(t, "the token after an upgrade", n.secret("deliver-admin")["token"], token)
 
 	output(t, n.helm("uninstall", "deliver"))
 	kept := get[struct {
 		Metadata struct{ DeletionTimestamp string }
 	}](n.endpoint, n.path(claim))
-	equal(t, "the claim's deletion", kept.Metadata.DeletionTimestamp, "")
+	harness.Equal(t, "the claim's deletion", kept.Metadata.DeletionTimestamp, "")
 	n.install("deliver")
-	equal(t, "the claim after a new install", uid(), firstClaim)
+	harness.Equal(t, "the claim after a new install", uid(), firstClaim)
 }

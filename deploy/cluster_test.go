@@ -34,7 +34,7 @@ func newCertificate(t *testing.T) certificate {
 
 func encodeKey(t *testing.T, key any) string {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	harness.Must(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 }
 
@@ -51,7 +51,7 @@ func startCluster(t *testing.T) cluster {
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
 
 	signing, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	harness.Must(t, err)
 	signingFile := writeFile(t, dir, "signing.key", encodeKey(t, signing))
 	tls, port := newCertificate(t), freePort(t)
 	certFile := writeFile(t, dir, "tls.crt", tls.cert)

@@ -65,7 +65,7 @@ type runningContainer struct {
 func (c container) start(t *testing.T, moreArgs ...string) runningContainer {
 	t.Helper()
 	info, bwrapEnd, err := os.Pipe()
-	must(t, err)
+	harness.Must(t, err)
 	defer info.Close()
 	cmd := c.exec(t, slices.Concat(c.command, moreArgs), "--info-fd", "3")
 	cmd.ExtraFiles = []*os.File{bwrapEnd}
@@ -86,14 +86,14 @@ func (c runningContainer) signal(signal syscall.Signal) int {
 	if c.hasExited() {
 		c.t.Fatalf("the container had already ended: %v", c.cmd.ProcessState)
 	}
-	must(c.t, syscall.Kill(c.pid, signal))
+	harness.Must(c.t, syscall.Kill(c.pid, signal))
 	harness.Eventually(c.t, "the container to end", c.hasExited)
 	return c.cmd.ProcessState.ExitCode()
 }
 
 func (c runningContainer) stop() {
 	c.t.Helper()
-	equal(c.t, "the exit status after SIGTERM", c.signal(syscall.SIGTERM), 0)
+	harness.Equal(c.t, "the exit status after SIGTERM", c.signal(syscall.SIGTERM), 0)
 }
 
 // A server is a container that runs `deliver serve`.
@@ -131,5 +131,5 @@ func (s server) deliversOnShutdown(receiver *harness.Receiver) {
 	s.createJob("http_requests", receiver.URL, 300)
 	s.push("http_requests", "drained")
 	s.stop()
-	equal(s.t, "the rows", receiver.Rows(), []string{`{"RayID":"drained"}`})
+	harness.Equal(s.t, "the rows", receiver.Rows(), []string{`{"RayID":"drained"}`})
 }

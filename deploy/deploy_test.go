@@ -6,8 +6,9 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
-	"reflect"
 	"testing"
+
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 const (
@@ -16,24 +17,10 @@ const (
 	dashboardFile = chartDir + "/files/dashboard.json"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	harness.Must(t, err)
 	return string(text)
 }
 

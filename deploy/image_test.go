@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 // firstMatch returns what a pattern's group matches first in a file. ^ and $ are those of a line.
@@ -20,16 +22,16 @@ func firstMatch(t *testing.T, path, pattern string) string {
 }
 
 func TestTheImageUsesTheProjectsToolchains(t *testing.T) {
-	equal(t, "Go", firstMatch(t, "Dockerfile", `^FROM golang:([\d.]+)`), firstMatch(t, "../go.mod", `^go (\d+\.\d+)`))
-	equal(t, "Rust", firstMatch(t, "Dockerfile", `^FROM rust:([\d.]+)`),
+	harness.Equal(t, "Go", firstMatch(t, "Dockerfile", `^FROM golang:([\d.]+)`), firstMatch(t, "../go.mod", `^go (\d+\.\d+)`))
+	harness.Equal(t, "Rust", firstMatch(t, "Dockerfile", `^FROM rust:([\d.]+)`),
 		firstMatch(t, "../rust/flight-engine/Cargo.toml", `^rust-version = "(.+)"`))
-	equal(t, "the Debian release that runs the engine", firstMatch(t, "Dockerfile", `^FROM debian:(\w+)`),
+	harness.Equal(t, "the Debian release that runs the engine", firstMatch(t, "Dockerfile", `^FROM debian:(\w+)`),
 		firstMatch(t, "Dockerfile", `^FROM rust:[\d.]+-(\w+)`))
 }
 
 func TestTheImageCopiesWhatTheProgramsImport(t *testing.T) {
 	root, err := filepath.Abs("..")
-	must(t, err)
+	harness.Must(t, err)
 	allowed := strings.Split(readFile(t, "Dockerfile.dockerignore"), "\n")
 	var copied []string
 	for line := range strings.Lines(readFile(t, "Dockerfile")) {

@@ -25,7 +25,7 @@ type rule struct {
 
 func loadRules(t *testing.T) (rules []rule) {
 	var file struct{ Groups []struct{ Rules []rule } }
-	must(t, yaml.Unmarshal([]byte(readFile(t, alertsFile)), &file))
+	harness.Must(t, yaml.Unmarshal([]byte(readFile(t, alertsFile)), &file))
 	for _, group := range file.Groups {
 		rules = append(rules, group.Rules...)
 	}
@@ -65,7 +65,7 @@ func loadDashboard(t *testing.T) (queries []query) {
 			List []struct{ Name, Type, Query string }
 		}
 	}
-	must(t, json.Unmarshal([]byte(readFile(t, dashboardFile)), &dashboard))
+	harness.Must(t, json.Unmarshal([]byte(readFile(t, dashboardFile)), &dashboard))
 	for panels := dashboard.Panels; len(panels) > 0; {
 		p := panels[0]
 		panels = append(panels[1:], p.Panels...)
@@ -103,7 +103,7 @@ func busyServer(t *testing.T) (s *harness.Server, failing harness.Resource) {
 	}
 	working, failing := job(s.Folder("out")), job(refusing.URL)
 	pushEachFate(s)
-	equal(t, "the ledger", s.Settled(working), harness.Ledger{Read: 3, Delivered: 1, Filtered: 1, Held: 1})
+	harness.Equal(t, "the ledger", s.Settled(working), harness.Ledger{Read: 3, Delivered: 1, Filtered: 1, Held: 1})
 	harness.Eventually(t, "the failing job to be disabled", func() bool {
 		return s.Metric(fmt.Sprintf(`deliver_job_auto_disabled{job_id="%d"}`, failing.ID)) == 1
 	})
@@ -123,9 +123,9 @@ var scrapeLabels = []string{"namespace", "job", "instance"}
 func scrape(t *testing.T, s *harness.Server) catalog {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(s.Metrics()))
-	must(t, err)
+	harness.Must(t, err)
 	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
-	must(t, err)
+	harness.Must(t, err)
 	known := catalog{"up": {}}
 	for _, sample := range samples {
 		name := string(sample.Metric[model.MetricNameLabel])
@@ -217,7 +217,7 @@ func TestTheCheckFindsWhatIsMissing(t *testing.T) {
 		`sum by (zone) (records)`:                                                  {"the label zone"},
 	} {
 		missing, _ := known.check(query{Expr: expr})
-		equal(t, expr, missing, want)
+		harness.Equal(t, expr, missing, want)
 	}
 }
 

@@ -87,8 +87,8 @@ func (n namespace) containers(p pod) (server, sidecar container) {
 	if len(p.Spec.Containers) != 1 || len(p.Spec.InitContainers) != 1 || p.Spec.InitContainers[0].RestartPolicy != "Always" {
 		t.Fatalf("want one container and one native sidecar: %+v", p.Spec)
 	}
-	equal(t, "the containers see each other's processes", p.Spec.ShareProcessNamespace, false)
-	equal(t, "the pod's user", strconv.Itoa(p.Spec.SecurityContext.RunAsUser), firstMatch(t, "Dockerfile", `^USER (\d+)`))
+	harness.Equal(t, "the containers see each other's processes", p.Spec.ShareProcessNamespace, false)
+	harness.Equal(t, "the pod's user", strconv.Itoa(p.Spec.SecurityContext.RunAsUser), firstMatch(t, "Dockerfile", `^USER (\d+)`))
 	volumes := n.volumes(p)
 	server, sidecar = n.container(p.Spec.Containers[0], volumes), n.container(p.Spec.InitContainers[0], volumes)
 	wantOnlySockets(t, sidecar)

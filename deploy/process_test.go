@@ -22,14 +22,14 @@ type object = harness.Object
 func writeFile(t *testing.T, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func toJSON(t *testing.T, value any) string {
 	t.Helper()
 	text, err := json.Marshal(value)
-	must(t, err)
+	harness.Must(t, err)
 	return string(text)
 }
 
@@ -55,10 +55,10 @@ type process struct {
 func start(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
+	harness.Must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start())
+	harness.Must(t, cmd.Start())
 	p := &process{t: t, cmd: cmd, logFile: log.Name(), exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // the status is in ProcessState
@@ -100,10 +100,10 @@ func (p *process) await(what string, condition func() bool) {
 func freePort(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	harness.Must(t, err)
 	defer listener.Close()
 	_, port, err := net.SplitHostPort(listener.Addr().String())
-	must(t, err)
+	harness.Must(t, err)
 	return port
 }
 
@@ -122,7 +122,7 @@ func (e endpoint) try(method, path string, body any) (status int, reply string) 
 		raw = []byte(toJSON(e.t, body))
 	}
 	request, err := http.NewRequestWithContext(e.t.Context(), method, e.url+path, bytes.NewReader(raw))
-	must(e.t, err)
+	harness.Must(e.t, err)
 	if !isRaw {
 		request.Header.Set("Content-Type", "application/json")
 	}
@@ -135,7 +135,7 @@ func (e endpoint) try(method, path string, body any) (status int, reply string) 
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(e.t, err)
+	harness.Must(e.t, err)
 	return response.StatusCode, string(text)
 }
 
@@ -156,7 +156,7 @@ func (e endpoint) call(method, path string, body any) string {
 
 func fromJSON[T any](t *testing.T, text string) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
+	harness.Must(t, json.Unmarshal([]byte(text), &value))
 	return value
 }
 

@@ -70,7 +70,7 @@ func TestPrometheusOnARealServer(t *testing.T) {
 	t.Parallel()
 	s, failing := busyServer(t)
 	rules, err := filepath.Abs(alertsFile)
-	must(t, err)
+	harness.Must(t, err)
 	p := startPrometheus(t, object{
 		"global":     object{"scrape_interval": "1s", "evaluation_interval": "1s"},
 		"rule_files": []string{rules},
@@ -124,5 +124,5 @@ func TestPrometheusOnARealServer(t *testing.T) {
 		}
 		return len(firing) > 0
 	})
-	equal(t, "the alerts", firing, []string{fmt.Sprintf("Job %d was disabled for failing.", failing.ID)})
+	harness.Equal(t, "the alerts", firing, []string{fmt.Sprintf("Job %d was disabled for failing.", failing.ID)})
 }

@@ -41,7 +41,7 @@ func wantOneService(t *testing.T, first, second server) {
 	}
 	harness.Eventually(t, "the other rows", func() bool { return len(receiver.Rows()) >= 8 })
 	second.stop()
-	equal(t, "the rows", strings.NewReplacer(`{"RayID":"`, "", `"}`, "").Replace(strings.Join(receiver.Rows(), "")), "12345678")
+	harness.Equal(t, "the rows", strings.NewReplacer(`{"RayID":"`, "", `"}`, "").Replace(strings.Join(receiver.Rows(), "")), "12345678")
 }
 
 func testManyPods(t *testing.T, n namespace) {
@@ -52,10 +52,10 @@ func testManyPods(t *testing.T, n namespace) {
 		pods = get[struct{ Items []pod }](n.endpoint, n.path("pods")).Items
 		return len(pods) == 3
 	})
-	equal(t, "a claim", n.answers(n.path("persistentvolumeclaims/deliver")), false)
-	equal(t, "a StatefulSet", n.answers(n.pathIn("/apis/apps/v1", "statefulsets/deliver")), false)
+	harness.Equal(t, "a claim", n.answers(n.path("persistentvolumeclaims/deliver")), false)
+	harness.Equal(t, "a StatefulSet", n.answers(n.pathIn("/apis/apps/v1", "statefulsets/deliver")), false)
 	service := get[struct{ Spec object }](n.endpoint, n.path("services/deliver"))
-	equal(t, "unready pods get traffic", service.Spec["publishNotReadyAddresses"], nil)
+	harness.Equal(t, "unready pods get traffic", service.Spec["publishNotReadyAddresses"], nil)
 	harness.Eventually(t, "the budget to keep two of three pods", func() bool {
 		type status struct{ ExpectedPods, DesiredHealthy int }
 		return get[struct{ Status status }](n.endpoint, n.pathIn("/apis/policy/v1", "poddisruptionbudgets/deliver")).Status == status{3, 2}
@@ -82,13 +82,13 @@ func testAutoscaling(t *testing.T, n namespace) {
 			Triggers                         []struct{ Metadata map[string]string }
 		}
 	}](n.endpoint, n.pathIn(kedaAPI, "scaledobjects/deliver")).Spec
-	equal(t, "the bounds", []int{scaler.MinReplicaCount, scaler.MaxReplicaCount}, []int{3, 12})
+	harness.Equal(t, "the bounds", []int{scaler.MinReplicaCount, scaler.MaxReplicaCount}, []int{3, 12})
 
 	// An upgrade must leave the number of pods as the autoscaler set it.
 	scale := n.pathIn("/apis/apps/v1", "deployments/"+scaler.ScaleTargetRef.Name+"/scale")
 	n.call(http.MethodPut, scale, object{"metadata": object{"name": "deliver"}, "spec": object{"replicas": 5}})
 	n.install("deliver", "--set", inCluster+","+autoscaling+",image.tag=next")
-	equal(t, "pods after an upgrade", get[struct{ Spec struct{ Replicas int } }](n.endpoint, scale).Spec.Replicas, 5)
+	harness.Equal(t, "pods after an upgrade", get[struct{ Spec struct{ Replicas int } }](n.endpoint, scale).Spec.Replicas, 5)
 
 	p := startPrometheus(t, object{}, "--web.enable-remote-write-receiver")
 	lag := func() float64 {
@@ -98,7 +98,7 @@ func testAutoscaling(t *testing.T, n namespace) {
 		}
 		return float64(answer[0].Value)
 	}
-	equal(t, "the lag with no jobs", lag(), 0)
+	harness.Equal(t, "the lag with no jobs", lag(), 0)
 	var series model.Matrix
 	for _, job := range []struct {
 		namespace, id         string
@@ -124,7 +124,7 @@ func testAutoscaling(t *testing.T, n namespace) {
 		}
 	}
 	p.write(series)
-	equal(t, "the lag", lag(), 400)
+	harness.Equal(t, "the lag", lag(), 400)
 }
 
 func TestTheClustersComposeFile(t *testing.T) {
@@ -134,11 +134,11 @@ func TestTheClustersComposeFile(t *testing.T) {
 	writeFile(t, dir, ".env", "DELIVER_TOKEN="+harness.AdminToken+"\nPOSTGRES_PASSWORD=password\nDELIVER_STORE_KEY="+rand.Text()+rand.Text())
 	services := fromJSON[struct{ Services map[string]composeService }](t, output(t, tool(t, "docker-compose", args...))).Services
 	deliver, postgres := services["deliver"], services["postgres"].Environment
-	equal(t, "the published address", deliver.Ports[0].HostIP, "127.0.0.1")
-	equal(t, "other published ports", len(services["kafka"].Ports)+len(services["postgres"].Ports), 0)
-	equal(t, "the broker", deliver.Environment["DELIVER_KAFKA"],
+	harness.Equal(t, "the published address", deliver.Ports[0].HostIP, "127.0.0.1")
+	harness.Equal(t, "other published ports", len(services["kafka"].Ports)+len(services["postgres"].Ports), 0)
+	harness.Equal(t, "the broker", deliver.Environment["DELIVER_KAFKA"],
 		strings.Replace(services["kafka"].Environment["KAFKA_ADVERTISED_LISTENERS"], "PLAINTEXT", "kafka", 1))
-	equal(t, "the database", deliver.Environment["DELIVER_DATABASE"],
+	harness.Equal(t, "the database", deliver.Environment["DELIVER_DATABASE"],
 		fmt.Sprintf("postgres://%s:%s@postgres/%[1]s", postgres["POSTGRES_USER"], postgres["POSTGRES_PASSWORD"]))
 
 	deliver.Environment["DELIVER_KAFKA"], deliver.Environment["DELIVER_DATABASE"] = ownKafka(), pgtest.NewDatabase(t)
@@ -148,6 +148,6 @@ func TestTheClustersComposeFile(t *testing.T) {
 	first.createJob("http_requests", "file:///srv/deliver/out/logs", 1)
 	wantOneService(t, first, second)
 	objects, err := filepath.Glob(filepath.Join(volumes["shared"], "out", "logs", "*.log.gz"))
-	must(t, err)
-	equal(t, "objects are in the shared volume", len(objects) > 0, true)
+	harness.Must(t, err)
+	harness.Equal(t, "objects are in the shared volume", len(objects) > 0, true)
 }

@@ -76,9 +76,9 @@ func TestTheComposeFile(t *testing.T) {
 
 	volumes := map[string]string{}
 	deliver, engine := services["deliver"].container(t, volumes), services["engine"].container(t, volumes)
-	equal(t, "the server's environment", deliver.env, map[string]string{"DELIVER_TOKEN": harness.AdminToken, "A_SECRET": "private"})
-	equal(t, "the published address", services["deliver"].Ports[0].HostIP, "127.0.0.1")
-	equal(t, "the engine has no network", engine.noNetwork, true)
+	harness.Equal(t, "the server's environment", deliver.env, map[string]string{"DELIVER_TOKEN": harness.AdminToken, "A_SECRET": "private"})
+	harness.Equal(t, "the published address", services["deliver"].Ports[0].HostIP, "127.0.0.1")
+	harness.Equal(t, "the engine has no network", engine.noNetwork, true)
 	wantOnlySockets(t, engine)
 
 	receiver := harness.NewReceiver(t)
@@ -93,21 +93,21 @@ func TestTheComposeFile(t *testing.T) {
 	s.deliversOnShutdown(receiver)
 	sidecar.stop()
 	objects, err := filepath.Glob(filepath.Join(volumes["out"], "logs", "*.log.gz"))
-	must(t, err)
-	equal(t, "objects in the volume for files", len(objects), 1)
+	harness.Must(t, err)
+	harness.Equal(t, "objects in the volume for files", len(objects), 1)
 }
 
 func wantOnlySockets(t *testing.T, sidecar container) {
 	t.Helper()
-	equal(t, "the sidecar's variables", len(sidecar.env), 0)
-	equal(t, "the sidecar's mounts", slices.Collect(maps.Keys(sidecar.mounts)), []string{"/run/deliver"})
+	harness.Equal(t, "the sidecar's variables", len(sidecar.env), 0)
+	harness.Equal(t, "the sidecar's mounts", slices.Collect(maps.Keys(sidecar.mounts)), []string{"/run/deliver"})
 }
 
 func TestTheSystemdUnit(t *testing.T) {
 	t.Parallel()
 	const unit = "deliver.service"
 	here, err := filepath.Abs(".")
-	must(t, err)
+	harness.Must(t, err)
 	c := container{
 		command: strings.Fields(strings.TrimSuffix(firstMatch(t, unit, `^ExecStart=(.+)`), "$DELIVER_FLAGS")),
 		env:     map[string]string{"DELIVER_TOKEN": harness.AdminToken},
@@ -118,9 +118,9 @@ func TestTheSystemdUnit(t *testing.T) {
 	}
 	receiver := harness.NewReceiver(t)
 	s := c.serve(t, &http.Transport{})
-	equal(t, "the reload's signal", firstMatch(t, unit, `^ExecReload=/bin/kill -(\w+) \$MAINPID$`), "HUP")
+	harness.Equal(t, "the reload's signal", firstMatch(t, unit, `^ExecReload=/bin/kill -(\w+) \$MAINPID$`), "HUP")
 	s.await("the server to be ready", func() bool { return s.answers("/readyz") })
-	must(t, syscall.Kill(s.pid, syscall.SIGHUP))
+	harness.Must(t, syscall.Kill(s.pid, syscall.SIGHUP))
 	s.await("a reload to swap engines", func() bool {
 		_, metrics := s.try(http.MethodGet, "/metrics", nil)
 		return strings.Contains(metrics, `deliver_engine_swaps_total{outcome="swapped"} 1`)

@@ -28,6 +28,7 @@ import (
 	"github.com/deliver-logs/deliver/internal/store"
 	"github.com/deliver-logs/deliver/internal/stream"
 	"github.com/deliver-logs/deliver/internal/upload"
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 const (
@@ -55,7 +56,7 @@ type fixture struct {
 	stopLogs func()
 	logCfg   stream.Config
 	registry *prometheus.Registry
-	logged   lockedBuffer
+	logged   harness.Output
 }
 
 func must[T any](value T, err error) T {
@@ -415,23 +416,6 @@ func (r *receiver) counts() (requests, accepted, changed int) {
 func (f *fixture) awaitKept(r *receiver, rows int) {
 	f.Helper()
 	f.await(fmt.Sprint(rows, " rows at the receiver"), func() bool { return len(r.rows()) >= rows })
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 // metric sums a counter's or a gauge's series that have all the label values.

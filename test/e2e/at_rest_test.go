@@ -18,7 +18,7 @@ func TestSecretsAreNotOnDiskAndNeedTheirKey(t *testing.T) {
 	job := s.Create(harness.Jobs, jobTo(receiver.URL+"?header_A=planted1", nil))
 	harness.Result[any](s, "PUT", job.Path, object{"destination_conf": receiver.URL + "?header_A=planted2"})
 	s.Kill() // which leaves SQLite's journal to be searched too
-	must(t, filepath.WalkDir(s.DataDir, func(path string, entry fs.DirEntry, err error) error {
+	harness.Must(t, filepath.WalkDir(s.DataDir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -30,7 +30,7 @@ func TestSecretsAreNotOnDiskAndNeedTheirKey(t *testing.T) {
 	}))
 
 	keyFile, moved := filepath.Join(s.DataDir, "store-key"), filepath.Join(t.TempDir(), "key")
-	must(t, os.Rename(keyFile, moved))
+	harness.Must(t, os.Rename(keyFile, moved))
 	for variable, want := range map[string]string{"": "its key is missing", strings.Repeat("wrong", 8): "is not the one"} {
 		cmd := s.Command()
 		cmd.Env = append(cmd.Env, "DELIVER_STORE_KEY="+variable)
@@ -41,24 +41,24 @@ func TestSecretsAreNotOnDiskAndNeedTheirKey(t *testing.T) {
 	s.Args = []string{"--store-key-file", moved}
 	s.Start()
 	s.Push("http_requests", firstRecord)
-	equal(t, "delivered", s.Settled(job).Delivered, 1)
-	equal(t, "the secret header", receiver.Header().Get("A"), "planted2")
+	harness.Equal(t, "delivered", s.Settled(job).Delivered, 1)
+	harness.Equal(t, "the secret header", receiver.Header().Get("A"), "planted2")
 }
 
 func TestHeldRecordsLeaveTheDiskAtTheirAgeLimit(t *testing.T) {
 	s := start(t)
 	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), nil))
 	s.Push("http_requests", firstRecord, "not JSON")
-	equal(t, "held", s.Settled(job).Held, 1)
+	harness.Equal(t, "held", s.Settled(job).Held, 1)
 	objects := func() int {
 		paths, err := filepath.Glob(filepath.Join(s.DataDir, "bucket/held/*/*"))
-		must(t, err)
+		harness.Must(t, err)
 		return len(paths)
 	}
-	equal(t, "objects", objects(), 1)
+	harness.Equal(t, "objects", objects(), 1)
 	s.Stop()
 	s.Args = []string{"--max-held-age", "1ns"}
 	s.Start()
 	harness.Eventually(t, "the object to go", func() bool { return objects() == 0 })
-	equal(t, "the ledger", s.Ledger(job), harness.Ledger{Read: 2, Delivered: 1, Discarded: 1})
+	harness.Equal(t, "the ledger", s.Ledger(job), harness.Ledger{Read: 2, Delivered: 1, Discarded: 1})
 }

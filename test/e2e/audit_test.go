@@ -40,7 +40,7 @@ func TestTheAuditTrailHasChangesAndReadsButNoSecret(t *testing.T) {
 	s.Stop()
 	s.Start()
 
-	equal(t, "the trail", auditTrail(s), []string{
+	harness.Equal(t, "the trail", auditTrail(s), []string{
 		"admin create-token create token 1",
 		"admin create-token create token 2",
 		"admin create-transformer create transformer 1",
@@ -52,7 +52,7 @@ func TestTheAuditTrailHasChangesAndReadsButNoSecret(t *testing.T) {
 		"admin revoke-token delete token 1",
 		"admin delete-job delete job 1",
 	})
-	equal(t, "the update", harness.Result[[]object](s, "GET", audit+"?object=job+1&before=6&limit=1", nil)[0]["differences"], any([]any{
+	harness.Equal(t, "the update", harness.Result[[]object](s, "GET", audit+"?object=job+1&before=6&limit=1", nil)[0]["differences"], any([]any{
 		object{"key": "max_upload_records", "after": 7.0}, object{"key": "destination_conf", "after": "(a new secret)"},
 	}))
 	if text := s.Call("GET", audit, nil).Body; strings.Contains(text, "private") || strings.Contains(text, operator) {
@@ -78,5 +78,5 @@ func TestTheAuditTrailAndReceiptsExpire(t *testing.T) {
 		harness.Eventually(t, step.flag, func() bool { return lengths() == step.left })
 	}
 	s.Token(object{"name": "later", "role": "read"})
-	equal(t, "the next entry's id", harness.Result[[]struct{ ID int }](s, "GET", audit, nil)[0].ID, 2)
+	harness.Equal(t, "the next entry's id", harness.Result[[]struct{ ID int }](s, "GET", audit, nil)[0].ID, 2)
 }

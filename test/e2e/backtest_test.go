@@ -21,18 +21,18 @@ func TestBacktestTakesTheNewestRetainedRecords(t *testing.T) {
 		r := harness.Result[backtest.Report](s, "POST", backtestPath, body)
 		return []any{int(r.Records), int(r.After.Passed), string(r.StoppedBy)}
 	}
-	equal(t, "an empty log", run(object{}), []any{0, 0, ""})
+	harness.Equal(t, "an empty log", run(object{}), []any{0, 0, ""})
 	s.Push("http_requests?zone=z1", scores(0, 4)...)
 	between := time.Now()
 	s.Push("http_requests?zone=z2", scores(4, 10)...)
-	equal(t, "all", run(object{"max_records": 10}), []any{10, 2, ""})
-	equal(t, "the end of a request", run(object{"max_records": 3}), []any{3, 2, "records"})
-	equal(t, "a zone", run(object{"zone": "z1"}), []any{4, 0, ""})
-	equal(t, "from", run(object{"from": between}), []any{6, 2, ""})
-	equal(t, "to", run(object{"to": between}), []any{4, 0, ""})
+	harness.Equal(t, "all", run(object{"max_records": 10}), []any{10, 2, ""})
+	harness.Equal(t, "the end of a request", run(object{"max_records": 3}), []any{3, 2, "records"})
+	harness.Equal(t, "a zone", run(object{"zone": "z1"}), []any{4, 0, ""})
+	harness.Equal(t, "from", run(object{"from": between}), []any{6, 2, ""})
+	harness.Equal(t, "to", run(object{"to": between}), []any{4, 0, ""})
 	s.Push("http_requests", `{"RayID":"`+strings.Repeat("x", records.MaxSize)+`"}`, `{"BotScore":9}`)
-	equal(t, "an oversize record", run(object{}), []any{12, 3, ""})
-	equal(t, "the audit trail", auditTrail(s), []string{"admin backtest-transformer read dataset http_requests"})
+	harness.Equal(t, "an oversize record", run(object{}), []any{12, 3, ""})
+	harness.Equal(t, "the audit trail", auditTrail(s), []string{"admin backtest-transformer read dataset http_requests"})
 }
 
 func TestBacktestOfAJobCountsALeakAndSendsNothing(t *testing.T) {
@@ -45,10 +45,10 @@ func TestBacktestOfAJobCountsALeakAndSendsNothing(t *testing.T) {
 	})
 	body := object{"sql": "SELECT ClientIP AS ip, RayID FROM http_requests", "job_id": job.ID}
 	report := harness.Result[backtest.Report](s, "POST", backtestPath, body)
-	equal(t, "the fields", report.Fields, []backtest.FieldBytes{{Name: "ip", Before: 17, After: 17}})
-	equal(t, "unchanged", []int64{report.Tagged[0].Before.Unchanged, report.Tagged[0].After.Unchanged}, []int64{0, 1})
-	equal(t, "the ledger", s.Ledger(job), harness.Ledger{})
-	equal(t, "the destination", len(s.FolderRows("a")), 0)
+	harness.Equal(t, "the fields", report.Fields, []backtest.FieldBytes{{Name: "ip", Before: 17, After: 17}})
+	harness.Equal(t, "unchanged", []int64{report.Tagged[0].Before.Unchanged, report.Tagged[0].After.Unchanged}, []int64{0, 1})
+	harness.Equal(t, "the ledger", s.Ledger(job), harness.Ledger{})
+	harness.Equal(t, "the destination", len(s.FolderRows("a")), 0)
 
 	wantError(t, s.CallAs(s.Token(object{"name": "r", "role": "read"}), "POST", backtestPath, body), 403, "admin")
 	for part, body := range map[string]object{
@@ -66,7 +66,7 @@ func TestBacktestOfAJobCountsALeakAndSendsNothing(t *testing.T) {
 func TestEachRecipeRunsThroughTheAPIAlone(t *testing.T) {
 	s := start(t)
 	all := harness.Result[[]recipes.Recipe](s, "GET", harness.Account+"/logpush/recipes", nil)
-	equal(t, "recipes", len(all), 6)
+	harness.Equal(t, "recipes", len(all), 6)
 	for _, r := range all {
 		if r.Spec != "" {
 			harness.Result[any](s, "POST", harness.Account+"/apply", object{"datasets": []object{{"spec": r.Spec}}})

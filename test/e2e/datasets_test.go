@@ -14,7 +14,7 @@ func putDataset(s *harness.Server, name, spec string) {
 
 func TestAStoredDatasetReachesIntakeAndJobsAtOnceAndSurvivesARestart(t *testing.T) {
 	s := start(t)
-	equal(t, "a push before", s.Call("POST", "/ingest/child", `{"a":1}`).Status, 404)
+	harness.Equal(t, "a push before", s.Call("POST", "/ingest/child", `{"a":1}`).Status, 404)
 	putDataset(s, "parent", "name: parent\nfields: {a: int}")
 	putDataset(s, "child", `{"name": "child", "extends": "parent", "fields": {"b": "int"}}`)
 	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), object{"dataset": "child", "transformer_id": newTransformer(s, "SELECT a FROM child").ID}))
@@ -29,8 +29,8 @@ func TestAStoredDatasetReachesIntakeAndJobsAtOnceAndSurvivesARestart(t *testing.
 	s.Start()
 	s.Push("child", `{"a":3}`)
 	s.Settled(job)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"a":"2"}`, `{"a":"3"}`, `{"a":1}`})
-	equal(t, "the fields", harness.Result[object](s, "GET", datasets+"/CHILD/fields", nil), object{"a": "string", "b": "int"})
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"a":"2"}`, `{"a":"3"}`, `{"a":1}`})
+	harness.Equal(t, "the fields", harness.Result[object](s, "GET", datasets+"/CHILD/fields", nil), object{"a": "string", "b": "int"})
 }
 
 func TestADatasetChangeThatBreaksSomethingIsRefused(t *testing.T) {
@@ -56,18 +56,18 @@ func TestADatasetChangeThatBreaksSomethingIsRefused(t *testing.T) {
 	harness.Result[object](s, "DELETE", datasets+"/child", nil)
 	wantError(t, s.Call("DELETE", datasets+"/app", nil), 400, "job 1 (j) would break")
 	wantError(t, s.Call("DELETE", datasets+"/http_requests", nil), 409, "built in")
-	equal(t, "the specification", harness.Result[object](s, "GET", datasets+"/app", nil)["spec"], spec)
+	harness.Equal(t, "the specification", harness.Result[object](s, "GET", datasets+"/app", nil)["spec"], spec)
 
 	harness.Result[object](s, "DELETE", job.Path, nil)
 	harness.Result[object](s, "DELETE", datasets+"/app", nil)
-	equal(t, "a push after", s.Call("POST", "/ingest/app", `{"a":1}`).Status, 404)
+	harness.Equal(t, "a push after", s.Call("POST", "/ingest/app", `{"a":1}`).Status, 404)
 }
 
 func TestAStoredDatasetLiesOverABuiltInOne(t *testing.T) {
 	s := start(t)
 	sql := object{"sql": "SELECT Extra FROM dns_logs"}
 	putDataset(s, "dns_logs", "name: dns_logs\nextends: dns_logs\nfields: {Extra: int}")
-	equal(t, "the query", harness.Result[object](s, "POST", harness.Transformers+"/validate", sql), object{"dataset": "dns_logs", "outputs": []any{"Extra"}})
+	harness.Equal(t, "the query", harness.Result[object](s, "POST", harness.Transformers+"/validate", sql), object{"dataset": "dns_logs", "outputs": []any{"Extra"}})
 	harness.Result[object](s, "DELETE", datasets+"/dns_logs", nil)
 	wantError(t, s.Call("POST", harness.Transformers+"/validate", sql), 400, "line 1, column 8")
 }

@@ -4,7 +4,6 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -55,11 +54,4 @@ func wantError(t *testing.T, reply harness.Reply, status int, mention string) ha
 		t.Errorf("got %d %q, want %d and a mention of %q", reply.Status, first.Message, status, mention)
 	}
 	return first
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
 }

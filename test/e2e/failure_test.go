@@ -18,8 +18,8 @@ func wantStuck(t *testing.T, s *harness.Server, job harness.Resource, mention st
 		message, _ := harness.Result[object](s, "GET", job.Path, nil)["error_message"].(string)
 		return strings.Contains(message, mention)
 	})
-	equal(t, "the ledger", s.Ledger(job), harness.Ledger{Pending: 1})
-	equal(t, "the rows sent", len(s.FolderRows("a")), 0)
+	harness.Equal(t, "the ledger", s.Ledger(job), harness.Ledger{Pending: 1})
+	harness.Equal(t, "the rows sent", len(s.FolderRows("a")), 0)
 }
 
 func TestWithoutAnEngineRecordsAreKeptAndNotSent(t *testing.T) {
@@ -27,19 +27,19 @@ func TestWithoutAnEngineRecordsAreKeptAndNotSent(t *testing.T) {
 	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), object{"transformer_id": newTransformer(s, rayOnly).ID}))
 	s.Stop()
 	broken := filepath.Join(t.TempDir(), "engine")
-	must(t, os.WriteFile(broken, []byte("#!/bin/sh\nexit 1\n"), 0o700))
+	harness.Must(t, os.WriteFile(broken, []byte("#!/bin/sh\nexit 1\n"), 0o700))
 	s.Args = []string{"--engine", broken}
 	s.Start()
 	s.Push("http_requests", firstRecord)
 	wantStuck(t, s, job, "engine")
-	equal(t, "readiness", s.Call("GET", "/readyz", nil).Status, 200)
+	harness.Equal(t, "readiness", s.Call("GET", "/readyz", nil).Status, 200)
 	wantError(t, s.Call("POST", harness.Transformers, object{"name": "x", "code": rayOnly}), 503, "engine is unavailable")
 
 	s.Stop()
 	s.Args = nil
 	s.Start()
 	s.Settled(job)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`})
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`})
 }
 
 func TestWithoutItsSQLAJobSendsNothing(t *testing.T) {
@@ -47,15 +47,15 @@ func TestWithoutItsSQLAJobSendsNothing(t *testing.T) {
 	s := start(t, "--bucket", bucket)
 	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), object{"transformer_id": newTransformer(s, rayOnly).ID}))
 	s.Stop()
-	must(t, os.Rename(filepath.Join(bucket, "sql"), filepath.Join(bucket, "away")))
-	must(t, os.RemoveAll(filepath.Join(s.DataDir, "cache")))
+	harness.Must(t, os.Rename(filepath.Join(bucket, "sql"), filepath.Join(bucket, "away")))
+	harness.Must(t, os.RemoveAll(filepath.Join(s.DataDir, "cache")))
 	s.Start()
 	s.Push("http_requests", firstRecord)
 	wantStuck(t, s, job, "SQL")
 
-	must(t, os.Rename(filepath.Join(bucket, "away"), filepath.Join(bucket, "sql")))
+	harness.Must(t, os.Rename(filepath.Join(bucket, "away"), filepath.Join(bucket, "sql")))
 	s.Settled(job)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`})
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`})
 }
 
 func TestAFullLogNamesItsJobAndLosesNothing(t *testing.T) {
@@ -83,5 +83,5 @@ func TestAFullLogNamesItsJobAndLosesNothing(t *testing.T) {
 	receiver.Fail(harness.Healthy)
 	harness.Eventually(t, "room in the log", func() bool { return push().Status == 200 })
 	s.Settled(job)
-	equal(t, "the rows", len(receiver.Rows()), accepted+recordsAPush)
+	harness.Equal(t, "the rows", len(receiver.Rows()), accepted+recordsAPush)
 }

@@ -11,7 +11,7 @@ import (
 
 func TestJobLifecycle(t *testing.T) {
 	s := start(t)
-	equal(t, "an empty list", s.Call("GET", harness.Jobs, nil).Body, `{"success":true,"errors":[],"messages":[],"result":[]}`+"\n")
+	harness.Equal(t, "an empty list", s.Call("GET", harness.Jobs, nil).Body, `{"success":true,"errors":[],"messages":[],"result":[]}`+"\n")
 
 	job := s.Create(harness.Jobs, object{"destination_conf": s.Folder("a"), "max_upload_records": 5})
 	want := object{
@@ -22,19 +22,19 @@ func TestJobLifecycle(t *testing.T) {
 		"protect": nil, "accept": nil,
 		"on_record_error": "hold", "max_backlog": 0.0, "last_complete": nil, "last_error": nil, "error_message": nil,
 	}
-	equal(t, "the defaults", harness.Result[object](s, "GET", job.Path, nil), want)
+	harness.Equal(t, "the defaults", harness.Result[object](s, "GET", job.Path, nil), want)
 
 	want["name"], want["max_backlog"] = "renamed", 60.0
-	equal(t, "a change of two keys", harness.Result[object](s, "PUT", job.Path, object{"name": "renamed", "max_backlog": 60}), want)
+	harness.Equal(t, "a change of two keys", harness.Result[object](s, "PUT", job.Path, object{"name": "renamed", "max_backlog": 60}), want)
 	s.Stop()
 	s.Start()
-	equal(t, "the list after a restart", harness.Result[[]object](s, "GET", harness.Jobs, nil), []object{want})
+	harness.Equal(t, "the list after a restart", harness.Result[[]object](s, "GET", harness.Jobs, nil), []object{want})
 
-	equal(t, "the deletion", harness.Result[object](s, "DELETE", job.Path, nil), object{"id": 1.0})
+	harness.Equal(t, "the deletion", harness.Result[object](s, "DELETE", job.Path, nil), object{"id": 1.0})
 	for _, method := range []string{"GET", "PUT", "DELETE"} {
 		wantError(t, s.Call(method, job.Path, "{}"), 404, "nothing with that id")
 	}
-	equal(t, "the next id", s.Create(harness.Jobs, object{"destination_conf": s.Folder("a")}).ID, 2)
+	harness.Equal(t, "the next id", s.Create(harness.Jobs, object{"destination_conf": s.Folder("a")}).ID, 2)
 }
 
 func TestBadJobsAreRefusedAndChangeNothing(t *testing.T) {
@@ -86,7 +86,7 @@ func TestBadJobsAreRefusedAndChangeNothing(t *testing.T) {
 		t.Run(keys, func(t *testing.T) {
 			wantError(t, s.Call("PUT", job.Path, "{"+keys+"}"), 400, mention)
 			whole := object{"destination_conf": s.Folder("b"), "transformer_id": redact.ID}
-			must(t, json.Unmarshal([]byte("{"+keys+"}"), &whole))
+			harness.Must(t, json.Unmarshal([]byte("{"+keys+"}"), &whole))
 			wantError(t, s.Call("POST", harness.Jobs, whole), 400, mention)
 		})
 	}
@@ -98,7 +98,7 @@ func TestBadJobsAreRefusedAndChangeNothing(t *testing.T) {
 	}
 	wantError(t, s.Call("PUT", job.Path, `{"transformer_id":2,"transformer_id":null}`), 400, `duplicate object member name "transformer_id"`)
 	wantError(t, s.Call("PUT", job.Path, object{"name": strings.Repeat("x", 2<<20)}), 413, "too large")
-	equal(t, "the jobs", s.Call("GET", harness.Jobs, nil).Body, before)
+	harness.Equal(t, "the jobs", s.Call("GET", harness.Jobs, nil).Body, before)
 }
 
 func TestLogpushDefaultsAreAccepted(t *testing.T) {
@@ -109,7 +109,7 @@ func TestLogpushDefaultsAreAccepted(t *testing.T) {
 	}))
 	s.Push("http_requests", firstRecord)
 	s.Settled(job)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`})
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`})
 }
 
 func TestOutputOfEachKindOfJob(t *testing.T) {
@@ -140,7 +140,7 @@ func TestOutputOfEachKindOfJob(t *testing.T) {
 	s.Push("http_requests", firstRecord)
 	for name, c := range cases {
 		s.Settled(jobs[name])
-		equal(t, name, s.FolderRows(name), []string{c.row})
+		harness.Equal(t, name, s.FolderRows(name), []string{c.row})
 	}
 }
 
@@ -156,7 +156,7 @@ func TestOnlyNullDetachesATransformer(t *testing.T) {
 	harness.Result[object](s, "PUT", job.Path, object{"transformer_id": nil})
 	s.Push("http_requests", secondRecord)
 	s.Settled(job)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`, secondRecord})
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`, secondRecord})
 	harness.Result[object](s, "DELETE", redact.Path, nil)
 }
 
@@ -168,7 +168,7 @@ func TestAJobStartsWhenFirstEnabledAndThenHasNoGap(t *testing.T) {
 		harness.Result[object](s, "PUT", job.Path, object{"enabled": enabled})
 	}
 	s.Settled(job)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"1"}`, `{"RayID":"2"}`})
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"1"}`, `{"RayID":"2"}`})
 }
 
 func TestZoneScope(t *testing.T) {
@@ -179,8 +179,8 @@ func TestZoneScope(t *testing.T) {
 	s.Push("http_requests?zone=z2", secondRecord)
 	s.Settled(account)
 	s.Settled(zone)
-	equal(t, "the account's rows", s.FolderRows("account"), []string{firstRecord, secondRecord})
-	equal(t, "the zone's rows", s.FolderRows("zone"), []string{firstRecord})
+	harness.Equal(t, "the account's rows", s.FolderRows("account"), []string{firstRecord, secondRecord})
+	harness.Equal(t, "the zone's rows", s.FolderRows("zone"), []string{firstRecord})
 
 	type id struct{ ID int64 }
 	for path, want := range map[string][]id{
@@ -190,7 +190,7 @@ func TestZoneScope(t *testing.T) {
 		zoneJobs:                                 {{zone.ID}},
 		"/client/v4/zones/z2/logpush/jobs":       {},
 	} {
-		equal(t, path, harness.Result[[]id](s, "GET", path, nil), want)
+		harness.Equal(t, path, harness.Result[[]id](s, "GET", path, nil), want)
 	}
 	elsewhere := strings.Replace(zone.Path, "z1", "z2", 1)
 	for _, method := range []string{"GET", "PUT", "DELETE"} {
@@ -209,11 +209,11 @@ func TestSecretsAreMaskedAndSurviveWritingBack(t *testing.T) {
 	job := harness.Resource{ID: 1, Path: harness.Jobs + "/1"}
 
 	read := harness.Result[object](s, "GET", job.Path, nil)
-	equal(t, "destination_conf", read["destination_conf"], any(receiver.URL+"/logs?header_Authorization=REDACTED"))
-	equal(t, "the job written back", harness.Result[object](s, "PUT", job.Path, read), read)
+	harness.Equal(t, "destination_conf", read["destination_conf"], any(receiver.URL+"/logs?header_Authorization=REDACTED"))
+	harness.Equal(t, "the job written back", harness.Result[object](s, "PUT", job.Path, read), read)
 	s.Push("http_requests", firstRecord)
 	s.Settled(job)
-	equal(t, "the header", receiver.Header().Get("Authorization"), secret)
+	harness.Equal(t, "the header", receiver.Header().Get("Authorization"), secret)
 
 	// A masked secret cannot follow the job to another address.
 	wantError(t, s.Call("PUT", job.Path, object{"destination_conf": receiver.URL + "/other?header_Authorization=REDACTED"}), 400, "REDACTED")
@@ -239,11 +239,11 @@ func TestAWordInAnHTTPPathIsASecret(t *testing.T) {
 	reader := s.Token(object{"name": "reader", "role": "read"})
 	job := s.Create(harness.Jobs, jobTo(receiver.URL+"/v1/sesame", nil))
 	s.Push("http_requests", firstRecord)
-	equal(t, "delivered", s.Settled(job).Delivered, 1)
+	harness.Equal(t, "delivered", s.Settled(job).Delivered, 1)
 	shown := s.Metrics() + s.Log() + s.Call("GET", audit, nil).Body
 	for _, path := range []string{job.Path, job.Path + "/receipts", harness.Account + "/logpush/overview"} {
 		reply := s.CallAs(reader, "GET", path, nil).Body
-		equal(t, "the masked path in "+path, strings.Contains(reply, "/v1/REDACTED"), true)
+		harness.Equal(t, "the masked path in "+path, strings.Contains(reply, "/v1/REDACTED"), true)
 		shown += reply
 	}
 	if strings.Contains(shown, "sesame") {
@@ -254,8 +254,8 @@ func TestAWordInAnHTTPPathIsASecret(t *testing.T) {
 		reply := s.CallAs(token, "POST", harness.Account+"/logpush/validate/destination/exists", object{"destination_conf": receiver.URL + "/v1/" + guess})
 		return strings.Contains(reply.Body, `"exists":true`)
 	}
-	equal(t, "a reader's right and wrong guess", []bool{exists(reader, "sesame"), exists(reader, "barley")}, []bool{true, true})
-	equal(t, "an admin's", []bool{exists(harness.AdminToken, "sesame"), exists(harness.AdminToken, "barley")}, []bool{true, false})
+	harness.Equal(t, "a reader's right and wrong guess", []bool{exists(reader, "sesame"), exists(reader, "barley")}, []bool{true, true})
+	harness.Equal(t, "an admin's", []bool{exists(harness.AdminToken, "sesame"), exists(harness.AdminToken, "barley")}, []bool{true, false})
 }
 
 func TestUnknownPathsAndMethodsGetTheEnvelope(t *testing.T) {
@@ -264,7 +264,7 @@ func TestUnknownPathsAndMethodsGetTheEnvelope(t *testing.T) {
 	wantError(t, s.Call("GET", "/client/v4/zones/z1/logpush/transformers", nil), 404, "nothing at this path")
 	reply := s.Call("PATCH", harness.Jobs, nil)
 	wantError(t, reply, 405, "POST")
-	equal(t, "Allow", reply.Header.Get("Allow"), "GET, HEAD, POST")
+	harness.Equal(t, "Allow", reply.Header.Get("Allow"), "GET, HEAD, POST")
 	wantError(t, s.Call("GET", harness.Jobs+"/abc", nil), 400, "path.id")
 	wantError(t, s.Call("GET", "/client/v4/zones/"+strings.Repeat("z", 33)+"/logpush/jobs", nil), 400, "32")
 }

@@ -24,8 +24,8 @@ func TestTheJobOnTheOptionsPage(t *testing.T) {
 	delete(example, "destination_conf")
 	job := s.Create(harness.Jobs, jobTo(s.Folder("out"), example))
 	s.Push("http_requests", firstRecord, `{"RayID":"=c","EdgeResponseStatus":503,"EdgeStartTimestamp":1767323045}`)
-	equal(t, "ledger", s.Settled(job), harness.Ledger{Read: 2, Delivered: 1, Filtered: 1})
-	equal(t, "lines", s.FolderRows("out"), []string{`"'=c","2026-01-02T03:04:05Z",503`, "ray,time,status"})
+	harness.Equal(t, "ledger", s.Settled(job), harness.Ledger{Read: 2, Delivered: 1, Filtered: 1})
+	harness.Equal(t, "lines", s.FolderRows("out"), []string{`"'=c","2026-01-02T03:04:05Z",503`, "ray,time,status"})
 }
 
 func TestOptionsAreCheckedAgainstTheSQLAndTheDestination(t *testing.T) {
@@ -36,7 +36,7 @@ func TestOptionsAreCheckedAgainstTheSQLAndTheDestination(t *testing.T) {
 	}
 
 	reply := s.Call(http.MethodPost, harness.Jobs, with(s.Folder("out"), object{"field_names": []string{"ClientIP"}}))
-	equal(t, "pointer", wantError(t, reply, http.StatusBadRequest, `no field "ClientIP"`).Source.Pointer, "/output_options/field_names")
+	harness.Equal(t, "pointer", wantError(t, reply, http.StatusBadRequest, `no field "ClientIP"`).Source.Pointer, "/output_options/field_names")
 
 	// The job is never enabled, so nothing is sent.
 	const loki = "loki://127.0.0.1:3100?tls=false"
@@ -84,7 +84,7 @@ func TestAnOmissionDoesNotSendEveryField(t *testing.T) {
 
 func TestNullLogpullOptionsAreValid(t *testing.T) {
 	verdict := harness.Result[object](start(t), http.MethodPost, "/client/v4/zones/z1/logpush/validate/origin", object{"logpull_options": nil})
-	equal(t, "verdict", verdict, object{"valid": true, "message": ""})
+	harness.Equal(t, "verdict", verdict, object{"valid": true, "message": ""})
 }
 
 func TestAcceptWithoutProtectGetsANote(t *testing.T) {

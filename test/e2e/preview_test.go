@@ -31,33 +31,33 @@ func TestPreviewOfOneRecord(t *testing.T) {
 	}
 	result := func(reply harness.Reply) string {
 		var envelope harness.Envelope
-		must(t, json.Unmarshal([]byte(reply.Body), &envelope))
+		harness.Must(t, json.Unmarshal([]byte(reply.Body), &envelope))
 		return string(envelope.Result)
 	}
-	equal(t, "every digit", result(send(highScore, "{\n\"BotScore\": 9007199254740993\n}")), `[{"BotScore":9007199254740993}]`)
-	equal(t, "a filtered record", result(send(highScore, `{"BotScore":0}`)), `[]`)
-	equal(t, "several rows", result(send("SELECT UNNEST(BotTags) AS t FROM http_requests", `{"BotTags":["a","b"]}`)), `[{"t":"a"},{"t":"b"}]`)
+	harness.Equal(t, "every digit", result(send(highScore, "{\n\"BotScore\": 9007199254740993\n}")), `[{"BotScore":9007199254740993}]`)
+	harness.Equal(t, "a filtered record", result(send(highScore, `{"BotScore":0}`)), `[]`)
+	harness.Equal(t, "several rows", result(send("SELECT UNNEST(BotTags) AS t FROM http_requests", `{"BotTags":["a","b"]}`)), `[{"t":"a"},{"t":"b"}]`)
 	wantError(t, send(highScore, `{"BotScore":"x"}`), 400, "would hold this record: BotScore")
 	for _, input := range []string{`[{}]`, `null`, `"{}"`} {
 		wantError(t, send(highScore, input), 400, "input")
 	}
 	fault := wantError(t, send("SELECT\n Nope FROM http_requests", `{}`), 400, "line 2, column 2")
-	equal(t, "the position", fmt.Sprint(fault.Source), "{/sql 2 2}")
-	equal(t, "the audit trail", len(auditTrail(s)), 0)
+	harness.Equal(t, "the position", fmt.Sprint(fault.Source), "{/sql 2 2}")
+	harness.Equal(t, "the audit trail", len(auditTrail(s)), 0)
 }
 
 func TestTryGivesEachRecordsFate(t *testing.T) {
 	s := start(t)
 	got := harness.Result[preview.Result](s, "POST", try, object{"sql": highScore, "records": "{\"BotScore\":2,\"RayID\":\"a\"}\r\n\n{\"BotScore\":1}\nnot JSON"})
-	equal(t, "the totals", got.Totals, preview.Totals{Read: 3, Passed: 1, Filtered: 1, Held: 1, Rows: 1, BytesIn: 51, BytesOut: 15})
-	equal(t, "the first two", got.Records[:2], []preview.Record{
+	harness.Equal(t, "the totals", got.Totals, preview.Totals{Read: 3, Passed: 1, Filtered: 1, Held: 1, Rows: 1, BytesIn: 51, BytesOut: 15})
+	harness.Equal(t, "the first two", got.Records[:2], []preview.Record{
 		{Input: `{"BotScore":2,"RayID":"a"}`, Fate: "passed", Output: []string{"{\"BotScore\":2}\n"}, BytesIn: 27, BytesOut: 15},
 		{Input: `{"BotScore":1}`, Fate: "filtered", Output: []string{}, BytesIn: 15},
 	})
 	if held := got.Records[2]; held.Fate != "held" || held.Reason == "" {
 		t.Errorf("the third: %+v", held)
 	}
-	equal(t, "generated rows", harness.Result[preview.Result](s, "POST", try, object{"sql": rayOnly, "generate": 1000}).Totals.Rows, 1000)
+	harness.Equal(t, "generated rows", harness.Result[preview.Result](s, "POST", try, object{"sql": rayOnly, "generate": 1000}).Totals.Rows, 1000)
 	wantError(t, s.Call("POST", try, object{"sql": rayOnly}), 400, "one of")
 	wantError(t, s.Call("POST", try, object{"sql": rayOnly, "generate": 1, "recent": 1}), 400, "one of")
 	wantError(t, s.Call("POST", try, object{"sql": rayOnly, "records": strings.Join(scores(0, 1001), "\n")}), 413, "1000 records")
@@ -77,12 +77,12 @@ func TestTryOnRecentTraffic(t *testing.T) {
 		}
 		return inputs
 	}
-	equal(t, "an empty log", recent(5, ""), nil)
+	harness.Equal(t, "an empty log", recent(5, ""), nil)
 	s.Push("http_requests?zone=z1", scores(0, 4)...)
 	s.Push("http_requests?zone=z2", scores(4, 6)...)
-	equal(t, "the last three", recent(3, ""), scores(3, 6))
-	equal(t, "one zone's", recent(100, "z1"), scores(0, 4))
-	equal(t, "the audit trail", auditTrail(s), []string{"admin try-transformer read dataset http_requests"})
+	harness.Equal(t, "the last three", recent(3, ""), scores(3, 6))
+	harness.Equal(t, "one zone's", recent(100, "z1"), scores(0, 4))
+	harness.Equal(t, "the audit trail", auditTrail(s), []string{"admin try-transformer read dataset http_requests"})
 }
 
 func TestTailShowsEachRowOnceAndOnlyOutput(t *testing.T) {
@@ -99,7 +99,7 @@ func TestTailShowsEachRowOnceAndOnlyOutput(t *testing.T) {
 	after := func(p page) string { return job.Path + "/tail?since=" + p.Next.Format(time.RFC3339Nano) }
 	s.Push("http_requests?zone=z1", `{"BotScore":2}`)
 	first := harness.Result[page](s, "GET", job.Path+"/tail", nil)
-	equal(t, "the rows from before", first.Rows, []string{})
+	harness.Equal(t, "the rows from before", first.Rows, []string{})
 
 	s.Push("http_requests?zone=z2", `{"BotScore":2}`)
 	s.Push("http_requests?zone=z1", append(scores(0, 6), `{"BotScore":"private"}`, `{"BotScore":3,"RayID":"private"}`)...)
@@ -107,8 +107,8 @@ func TestTailShowsEachRowOnceAndOnlyOutput(t *testing.T) {
 		t.Errorf("a raw value was shown: %s", reply.Body)
 	}
 	second := harness.Result[page](s, "GET", after(first), nil)
-	equal(t, "the new rows", second.Rows, []string{"2\n", "3\n", "3\n"})
-	equal(t, "the rows after those", harness.Result[page](s, "GET", after(second), nil).Rows, []string{})
+	harness.Equal(t, "the new rows", second.Rows, []string{"2\n", "3\n", "3\n"})
+	harness.Equal(t, "the rows after those", harness.Result[page](s, "GET", after(second), nil).Rows, []string{})
 
 	const flood = 100
 	s.Push("http_requests?zone=z1", slices.Repeat([]string{`{"BotScore":2,"RayID":"` + strings.Repeat("x", 100_000) + `"}`}, flood)...)
@@ -129,6 +129,6 @@ func TestOverviewHasEveryScopesLagAndError(t *testing.T) {
 		jobs = harness.Result[[]object](s, "GET", harness.Account+"/logpush/overview", nil)
 		return jobs[1]["error_message"] != nil
 	})
-	equal(t, "the idle job", []any{jobs[0]["state"], jobs[0]["lag_seconds"]}, []any{"disabled", 0.0})
-	equal(t, "the failing job", []any{jobs[1]["zone"], jobs[1]["pending"], jobs[1]["lag_seconds"].(float64) > 0}, []any{"z1", 2.0, true})
+	harness.Equal(t, "the idle job", []any{jobs[0]["state"], jobs[0]["lag_seconds"]}, []any{"disabled", 0.0})
+	harness.Equal(t, "the failing job", []any{jobs[1]["zone"], jobs[1]["pending"], jobs[1]["lag_seconds"].(float64) > 0}, []any{"z1", 2.0, true})
 }

@@ -26,7 +26,7 @@ func TestNoChangeBreaksAJobsProtection(t *testing.T) {
 
 	settings := jobTo(s.Folder("out"), object{"dataset": "app", "transformer_id": transformer.ID, "protect": []string{"ip"}})
 	refusal := wantError(t, s.Call(http.MethodPost, harness.Jobs, settings), http.StatusBadRequest, "ip sends ip (ip) raw")
-	equal(t, "the key at fault", refusal.Source.Pointer, "/protect")
+	harness.Equal(t, "the key at fault", refusal.Source.Pointer, "/protect")
 	harness.Result[object](s, http.MethodPut, transformer.Path, object{"name": "test", "code": appMasked})
 	job := s.Create(harness.Jobs, settings)
 
@@ -57,7 +57,7 @@ func TestNoChangeBreaksAJobsProtection(t *testing.T) {
 	}
 	s.Push("app", appRecord)
 	s.Settled(job)
-	equal(t, "rows after the refusals", s.FolderRows("out"), []string{`{"id":1,"ip":"192.0.2.0","peer":"a"}`})
+	harness.Equal(t, "rows after the refusals", s.FolderRows("out"), []string{`{"id":1,"ip":"192.0.2.0","peer":"a"}`})
 
 	// What keeps the protection is allowed: an accepted output, and then no transformer but a safe list of fields.
 	harness.Result[object](s, put, job.Path, object{"accept": []string{"h"}})
@@ -86,10 +86,10 @@ func TestAJobStopsWhenADatasetFileBreaksItsProtection(t *testing.T) {
 	harness.Eventually(t, "the job to show why it stopped", func() bool {
 		return strings.Contains(s.Call(http.MethodGet, job.Path, nil).Body, "peer sends peer (ip) raw")
 	})
-	equal(t, "delivered records", s.Ledger(job).Delivered, 0)
+	harness.Equal(t, "delivered records", s.Ledger(job).Delivered, 0)
 	harness.Result[object](s, http.MethodPut, transformer.Path, object{"name": "test", "code": "SELECT id FROM app"})
 	s.Settled(job)
-	equal(t, "rows after the fix", s.FolderRows("out"), []string{`{"id":1}`})
+	harness.Equal(t, "rows after the fix", s.FolderRows("out"), []string{`{"id":1}`})
 }
 
 func TestAKeyReachesPreviewsAndJobsAndNothingElse(t *testing.T) {
@@ -108,16 +108,16 @@ func TestAKeyReachesPreviewsAndJobsAndNothingElse(t *testing.T) {
 		http.StatusBadRequest, "DELIVER_KEY_OTHER")
 
 	preview := s.Call(http.MethodPost, harness.Transformers+"/preview", `{"sql":"`+sql+`","input":`+record+`}`).Body
-	equal(t, "a preview with the pseudonym", strings.Contains(preview, row), true)
+	harness.Equal(t, "a preview with the pseudonym", strings.Contains(preview, row), true)
 	job := s.Create(harness.Jobs, jobTo(s.Folder("out"), object{"transformer_id": newTransformer(s, sql).ID, "protect": []string{"ip"}}))
 	s.Push("http_requests", record)
 	s.Settled(job)
-	equal(t, "rows", s.FolderRows("out"), []string{row})
+	harness.Equal(t, "rows", s.FolderRows("out"), []string{row})
 
 	check := s.CallAs(s.Token(object{"name": "reader", "role": "read"}), http.MethodPost, harness.Transformers+"/check", object{"sql": sql, "protect": []string{"ip"}}).Body
 	const lineage = `{"name":"who","status":"protected","sources":[{"field":"ClientIP","tag":"ip","status":"protected","via":"pseudonym(main)"}]}],"problems":[]`
-	equal(t, "the lineage in "+check, strings.Contains(check, lineage), true)
+	harness.Equal(t, "the lineage in "+check, strings.Contains(check, lineage), true)
 	engines := s.Call(http.MethodGet, harness.Account+"/engine", nil).Body
-	equal(t, "the job's plan in "+engines, strings.Contains(engines, "pseudonym("), true)
-	equal(t, "the key shown", strings.Contains(engines+s.Log()+s.Metrics(), key), false)
+	harness.Equal(t, "the job's plan in "+engines, strings.Contains(engines, "pseudonym("), true)
+	harness.Equal(t, "the key shown", strings.Contains(engines+s.Log()+s.Metrics(), key), false)
 }

@@ -24,7 +24,7 @@ func operations(t *testing.T, s *harness.Server) (all []operation) {
 		Paths      map[string]map[string]operation
 		Components struct{ Schemas object }
 	}
-	must(t, json.Unmarshal([]byte(s.CallAs("", "GET", "/client/v4/openapi.json", nil).Body), &document))
+	harness.Must(t, json.Unmarshal([]byte(s.CallAs("", "GET", "/client/v4/openapi.json", nil).Body), &document))
 	for name := range document.Components.Schemas {
 		if !regexp.MustCompile(`^[\w.-]+$`).MatchString(name) {
 			t.Errorf("OpenAPI does not allow a schema the name %q", name)
@@ -74,7 +74,7 @@ func TestEachCallNeedsItsRole(t *testing.T) {
 			if o.method == http.MethodGet && !slices.Contains(notForReaders, name) || slices.Contains(forReaders, name) {
 				role = "read"
 			}
-			equal(t, "the documented role", o.Security[0].Token, []string{role})
+			harness.Equal(t, "the documented role", o.Security[0].Token, []string{role})
 			if reply := s.CallAs(reader, o.method, o.path, nil); role == "admin" {
 				wantError(t, reply, 403, "admin")
 			} else if !slices.Contains([]int{200, 400, 404}, reply.Status) {
@@ -82,10 +82,10 @@ func TestEachCallNeedsItsRole(t *testing.T) {
 			}
 		})
 	}
-	equal(t, "the state", state(), before)
+	harness.Equal(t, "the state", state(), before)
 
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL()+harness.Jobs, nil)
-	must(t, err)
+	harness.Must(t, err)
 	request.Header.Set("X-Auth-Key", reader)
 	if reply, err := s.Do(request); err != nil || reply.Status != 200 {
 		t.Errorf("X-Auth-Key: %v %v", reply, err)
@@ -107,5 +107,5 @@ func TestEachCallRefusesABadBody(t *testing.T) {
 			wantError(t, s.Call(o.method, o.path, "{}"+strings.Repeat(" ", limit)), 413, "too large")
 		})
 	}
-	equal(t, "the state", state(), before)
+	harness.Equal(t, "the state", state(), before)
 }

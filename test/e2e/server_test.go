@@ -25,12 +25,12 @@ import (
 func TestProbesMetricsAndLogs(t *testing.T) {
 	s := start(t)
 	for _, path := range []string{"/healthz", "/readyz"} {
-		equal(t, path, s.CallAs("", "GET", path, nil).Body, "ok\n")
+		harness.Equal(t, path, s.CallAs("", "GET", path, nil).Body, "ok\n")
 	}
 	s.Create(harness.Jobs, jobTo(s.Folder("a"), nil))
 	s.CallAs("", "GET", harness.Jobs, nil)
-	equal(t, "creations", s.Metric(`deliver_api_requests_total{operation="create-job",status="200"}`), 1)
-	equal(t, "refusals", s.Metric(`deliver_api_requests_total{operation="list-jobs",status="401"}`), 1)
+	harness.Equal(t, "creations", s.Metric(`deliver_api_requests_total{operation="create-job",status="200"}`), 1)
+	harness.Equal(t, "refusals", s.Metric(`deliver_api_requests_total{operation="list-jobs",status="401"}`), 1)
 	s.Stop()
 	for line := range strings.Lines(s.Log()) {
 		if !json.Valid([]byte(line)) {
@@ -41,9 +41,9 @@ func TestProbesMetricsAndLogs(t *testing.T) {
 
 func TestAFullDiskIsNotReady(t *testing.T) {
 	s := start(t, "--disk-reserve", "1EiB")
-	equal(t, "a push", s.Call("POST", "/ingest/http_requests", firstRecord).Status, 503)
+	harness.Equal(t, "a push", s.Call("POST", "/ingest/http_requests", firstRecord).Status, 503)
 	wantError(t, s.CallAs("", "GET", "/readyz", nil), 503, "disk")
-	equal(t, "liveness", s.CallAs("", "GET", "/healthz", nil).Status, 200)
+	harness.Equal(t, "liveness", s.CallAs("", "GET", "/healthz", nil).Status, 200)
 }
 
 func TestTwoServersCannotShareAFolder(t *testing.T) {
@@ -55,7 +55,7 @@ func TestTwoServersCannotShareAFolder(t *testing.T) {
 		t.Errorf("the second server: %v: %s", second.ProcessState, output)
 	}
 	s.Push("http_requests", firstRecord)
-	equal(t, "the first server's ledger", s.Settled(job), harness.Ledger{Read: 1, Delivered: 1})
+	harness.Equal(t, "the first server's ledger", s.Settled(job), harness.Ledger{Read: 1, Delivered: 1})
 }
 
 // pushInProgress is a push that the server has begun to read.
@@ -70,7 +70,7 @@ func beginPush(t *testing.T, s *harness.Server, size int) pushInProgress {
 	push := pushInProgress{conn, bufio.NewReader(conn)}
 	fmt.Fprintf(conn, "POST /ingest/http_requests HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\n"+
 		"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", harness.AdminToken, size)
-	equal(t, "the interim status", push.status(t), 100)
+	harness.Equal(t, "the interim status", push.status(t), 100)
 	return push
 }
 
@@ -87,7 +87,7 @@ func (p pushInProgress) status(t *testing.T) int {
 func dial(t *testing.T, s *harness.Server) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL(), "http://"))
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -102,12 +102,12 @@ func TestShutdownFinishesRequestsAndDeliversWhatWaits(t *testing.T) {
 	s.Signal(syscall.SIGTERM)
 	harness.Eventually(t, "the shutdown to begin", func() bool { return strings.Contains(s.Log(), "shutting down") })
 	_, err := io.WriteString(push, secondRecord)
-	must(t, err)
-	equal(t, "the status of the push", push.status(t), 200)
-	equal(t, "the exit status", s.Wait(), 0)
-	equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`, `{"RayID":"b"}`})
+	harness.Must(t, err)
+	harness.Equal(t, "the status of the push", push.status(t), 200)
+	harness.Equal(t, "the exit status", s.Wait(), 0)
+	harness.Equal(t, "the rows", s.FolderRows("a"), []string{`{"RayID":"a"}`, `{"RayID":"b"}`})
 	for _, engine := range engines {
-		equal(t, "an engine still runs", harness.Running(engine), false)
+		harness.Equal(t, "an engine still runs", harness.Running(engine), false)
 	}
 }
 
@@ -118,13 +118,13 @@ func TestShutdownGivesUpOnAStalledSenderAndADeadDestination(t *testing.T) {
 	job := s.Create(harness.Jobs, jobTo(receiver.URL, nil))
 	s.Push("http_requests", firstRecord)
 	_, err := io.WriteString(beginPush(t, s, 1000), secondRecord+"\n")
-	must(t, err)
+	harness.Must(t, err)
 	s.Stop()
 
 	receiver.Fail(harness.Healthy)
 	s.Start()
 	s.Settled(job)
-	equal(t, "the rows", receiver.Rows(), []string{firstRecord})
+	harness.Equal(t, "the rows", receiver.Rows(), []string{firstRecord})
 }
 
 func TestConnectionsPastTheLimitAreRefusedButProbesAreNot(t *testing.T) {
@@ -133,9 +133,9 @@ func TestConnectionsPastTheLimitAreRefusedButProbesAreNot(t *testing.T) {
 	beginPush(t, s, 10)
 	reply := s.Call("GET", harness.Jobs, nil)
 	wantError(t, reply, 503, "limit of 2 connections")
-	equal(t, "Retry-After", reply.Header.Get("Retry-After"), "1")
-	equal(t, "a probe", s.Call("GET", "/readyz", nil).Status, 200)
-	equal(t, "refusals", s.Metric("deliver_http_connections_refused_total"), 1)
+	harness.Equal(t, "Retry-After", reply.Header.Get("Retry-After"), "1")
+	harness.Equal(t, "a probe", s.Call("GET", "/readyz", nil).Status, 200)
+	harness.Equal(t, "refusals", s.Metric("deliver_http_connections_refused_total"), 1)
 
 	first.Close()
 	harness.Eventually(t, "room for a connection", func() bool { return s.Call("GET", harness.Jobs, nil).Status == 200 })
@@ -152,10 +152,10 @@ func TestStalledClientsAreCutOff(t *testing.T) {
 	} {
 		stalled[name] = dial(t, s)
 		_, err := io.WriteString(stalled[name], sent)
-		must(t, err)
+		harness.Must(t, err)
 	}
 	for name, conn := range stalled {
-		must(t, conn.SetReadDeadline(time.Now().Add(time.Minute)))
+		harness.Must(t, conn.SetReadDeadline(time.Now().Add(time.Minute)))
 		if _, err := io.ReadAll(conn); os.IsTimeout(err) {
 			t.Errorf("a client that stalled %s kept its connection", name)
 		}
@@ -171,12 +171,12 @@ func TestTLSAndCertificateRenewal(t *testing.T) {
 	s.Start()
 	job := s.Create(harness.Jobs, jobTo(s.Folder("a"), nil))
 	s.Push("http_requests", firstRecord)
-	equal(t, "the ledger", s.Settled(job), harness.Ledger{Read: 1, Delivered: 1})
+	harness.Equal(t, "the ledger", s.Settled(job), harness.Ledger{Read: 1, Delivered: 1})
 
 	plain, err := s.HTTP.Get(strings.Replace(s.URL(), "https", "http", 1) + "/healthz")
-	must(t, err)
+	harness.Must(t, err)
 	defer plain.Body.Close()
-	equal(t, "the status without TLS", plain.StatusCode, 400)
+	harness.Equal(t, "the status without TLS", plain.StatusCode, 400)
 
 	s.HTTP = issueCertificate(t, certFile, keyFile)
 	harness.Eventually(t, "the renewed certificate", func() bool {
@@ -188,24 +188,17 @@ func TestTLSAndCertificateRenewal(t *testing.T) {
 // issueCertificate writes a new certificate, and returns an HTTP/2 client that trusts only it.
 func issueCertificate(t *testing.T, certFile, keyFile string) *http.Client {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	harness.Must(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
+	harness.Must(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	harness.Must(t, err)
 	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
-	must(t, os.WriteFile(certFile, certPEM, 0o600))
-	must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	harness.Must(t, os.WriteFile(certFile, certPEM, 0o600))
+	harness.Must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certPEM)
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -20,18 +20,18 @@ func TestIngestTokens(t *testing.T) {
 	push := func(token, dataset string) int {
 		return s.CallAs(token, "POST", "/ingest/"+dataset, firstRecord).Status
 	}
-	equal(t, "no token", push("", "http_requests"), 401)
-	equal(t, "a reader", push(reader, "http_requests"), 403)
-	equal(t, "another dataset", push(limited, "http_requests"), 403)
-	equal(t, "its own dataset", push(limited, "dns_logs"), 200)
-	equal(t, "any dataset", push(anywhere, "http_requests"), 200)
+	harness.Equal(t, "no token", push("", "http_requests"), 401)
+	harness.Equal(t, "a reader", push(reader, "http_requests"), 403)
+	harness.Equal(t, "another dataset", push(limited, "http_requests"), 403)
+	harness.Equal(t, "its own dataset", push(limited, "dns_logs"), 200)
+	harness.Equal(t, "any dataset", push(anywhere, "http_requests"), 200)
 
 	if listed := s.Call("GET", harness.Tokens, nil).Body; strings.Contains(listed, limited) || !strings.Contains(listed, `"dataset":"dns_logs"`) {
 		t.Errorf("the list of tokens: %s", listed)
 	}
 	harness.Result[object](s, "DELETE", harness.Tokens+"/1", nil)
-	equal(t, "a revoked token", push(anywhere, "http_requests"), 401)
-	equal(t, "the ledger", s.Settled(job), harness.Ledger{Read: 1, Delivered: 1})
+	harness.Equal(t, "a revoked token", push(anywhere, "http_requests"), 401)
+	harness.Equal(t, "the ledger", s.Settled(job), harness.Ledger{Read: 1, Delivered: 1})
 
 	wantError(t, s.Call("POST", harness.Tokens, object{"name": "x", "role": "root"}), 400, "role")
 	wantError(t, s.Call("POST", harness.Tokens, object{"name": "x", "role": "read", "dataset": "dns_logs"}), 400, "only an ingest token")
@@ -50,7 +50,7 @@ func TestTheFirstStartMakesATokenAndAllDataIsPrivate(t *testing.T) {
 	token := strings.TrimSpace(string(text))
 	s.Stop()
 	s.Start()
-	equal(t, "the stored token", s.CallAs(token, "GET", harness.Tokens, nil).Status, 200)
+	harness.Equal(t, "the stored token", s.CallAs(token, "GET", harness.Tokens, nil).Status, 200)
 	wantError(t, s.CallAs("", "GET", harness.Tokens, nil), 401, "token")
 	s.Stop()
 

@@ -48,10 +48,10 @@ func (u *user) run(script string) string {
 func (u *user) serve() (url string) {
 	u.run(": > log")
 	server := u.command("exec deliver serve --listen 127.0.0.1:0 --file-root out --engine-timeout 30s 2> log")
-	must(u.t, server.Start())
+	harness.Must(u.t, server.Start())
 	u.t.Cleanup(func() {
 		_ = server.Process.Signal(syscall.SIGTERM) // Wait shows if it had exited
-		equal(u.t, "the server's end", server.Wait(), nil)
+		harness.Equal(u.t, "the server's end", server.Wait(), nil)
 		u.t.Log(readFile(u.t, u.home, "log"))
 	})
 	harness.Eventually(u.t, "the server to listen", func() bool {
@@ -65,7 +65,7 @@ func (u *user) serve() (url string) {
 
 func doesTheMainJob(t *testing.T, bin, manual string) {
 	links := t.TempDir()
-	must(t, os.Symlink(filepath.Join(bin, "deliver"), filepath.Join(links, "deliver")))
+	harness.Must(t, os.Symlink(filepath.Join(bin, "deliver"), filepath.Join(links, "deliver")))
 	for name, path := range map[string]string{"on PATH": bin, "through a link": links} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t, path)
@@ -77,26 +77,26 @@ func doesTheMainJob(t *testing.T, bin, manual string) {
 
 			const masked = `"client_network":"192.0.2.0"`
 			got := u.run(`echo '{"ClientIP":"192.0.2.77"}' > logs; deliver transform --engine-timeout 30s -f "$EXAMPLES/redact.sql" logs`)
-			equal(t, "the file is masked", strings.Contains(got, masked), true)
+			harness.Equal(t, "the file is masked", strings.Contains(got, masked), true)
 
 			url := u.serve()
 			u.run(`deliver transformers create masked -f "$EXAMPLES/redact.sql"
 				deliver jobs create masked --transformer masked --destination "file://$PWD/out" --set max_upload_records=1 --enable
 				deliver push --dataset http_requests logs`)
 			harness.Eventually(t, "the delivery", func() bool { return strings.Contains(u.run("deliver receipts masked --json"), "sha256") })
-			equal(t, "masked rows delivered", strings.Count(u.run("gzip -dc out/*.log.gz"), masked), 1)
+			harness.Equal(t, "masked rows delivered", strings.Count(u.run("gzip -dc out/*.log.gz"), masked), 1)
 
 			for page, want := range map[string]string{"/": "studio/main.js", "/studio/main.js": "logpush"} {
 				reply, err := http.Get(url + page)
-				must(t, err)
+				harness.Must(t, err)
 				text, err := io.ReadAll(reply.Body)
 				reply.Body.Close()
-				equal(t, page+" is served", err == nil && reply.StatusCode == http.StatusOK && strings.Contains(string(text), want), true)
+				harness.Equal(t, page+" is served", err == nil && reply.StatusCode == http.StatusOK && strings.Contains(string(text), want), true)
 			}
 		})
 	}
 	output(t, exec.Command(filepath.Join(bin, "engine-host"), "--help"))
-	equal(t, "the licence", readFile(t, manual, "LICENSE"), readFile(t, checkout, "LICENSE"))
+	harness.Equal(t, "the licence", readFile(t, manual, "LICENSE"), readFile(t, checkout, "LICENSE"))
 	checkLinks(t, manual)
 }
 
@@ -109,7 +109,7 @@ func TestTheArchiveDoesTheMainJob(t *testing.T) {
 
 	licences := readFile(t, u.home, name+"/THIRD-PARTY-LICENSES")
 	for _, library := range []string{"go", "google.golang.org/grpc", "datafusion-common", "preact"} {
-		equal(t, library+" has its licence", regexp.MustCompile(`\n=+ `+library+`(@.*)?\n\s*[^=\s]`).MatchString(licences), true)
+		harness.Equal(t, library+" has its licence", regexp.MustCompile(`\n=+ `+library+`(@.*)?\n\s*[^=\s]`).MatchString(licences), true)
 	}
 }
 
@@ -120,14 +120,14 @@ func TestAnInstallationDoesTheMainJobAndCanBeRemoved(t *testing.T) {
 	prefix := filepath.Join(stage, "opt/tools")
 	doesTheMainJob(t, filepath.Join(prefix, "bin"), filepath.Join(prefix, "share/doc/deliver"))
 
-	must(t, os.Remove(filepath.Join(prefix, "bin/flight-engine")))
+	harness.Must(t, os.Remove(filepath.Join(prefix, "bin/flight-engine")))
 	alone := newUser(t, filepath.Join(prefix, "bin")).command("deliver version")
 	if got, _ := alone.CombinedOutput(); alone.ProcessState.ExitCode() != 1 || !regexp.MustCompile(`^deliver \d.*\n.*engine is missing`).Match(got) {
 		t.Errorf("without an engine: %v: %s", alone.ProcessState, got)
 	}
 
 	runMake(t, append(where, "uninstall")...)
-	must(t, filepath.WalkDir(stage, func(path string, entry fs.DirEntry, err error) error {
+	harness.Must(t, filepath.WalkDir(stage, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			t.Errorf("%s was left", path)
 		}

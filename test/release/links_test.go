@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 var (
@@ -29,7 +31,7 @@ func anchors(page string) (ids []string) {
 func checkLinks(t *testing.T, manual string) {
 	t.Helper()
 	followed := 0
-	must(t, filepath.WalkDir(manual, func(page string, _ fs.DirEntry, err error) error {
+	harness.Must(t, filepath.WalkDir(manual, func(page string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(page) != ".md" {
 			return err
 		}

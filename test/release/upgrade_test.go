@@ -22,13 +22,13 @@ func TestEveryReleasesDataFolderOpens(t *testing.T) {
 		t.Errorf("run `make fixture`: %v", err)
 	}
 	releases, err := os.ReadDir(testdata)
-	must(t, err)
+	harness.Must(t, err)
 	for _, release := range releases {
 		t.Run(release.Name(), func(t *testing.T) {
 			s := serverHere(t)
-			must(t, os.CopyFS(".", os.DirFS(filepath.Join(testdata, release.Name()))))
+			harness.Must(t, os.CopyFS(".", os.DirFS(filepath.Join(testdata, release.Name()))))
 			var r record
-			must(t, json.Unmarshal([]byte(readFile(t, "record.json")), &r))
+			harness.Must(t, json.Unmarshal([]byte(readFile(t, "record.json")), &r))
 			s.Start()
 			readsEverythingBack(t, s, r)
 			for _, job := range r.Jobs {
@@ -48,13 +48,13 @@ func readsEverythingBack(t *testing.T, s *harness.Server, r record) {
 	for path, want := range r.Answers {
 		includes(t, path, harness.Result[any](s, "GET", path, nil), want)
 	}
-	equal(t, "the old token's call", s.CallAs(r.ReaderToken, "GET", harness.Jobs, nil).Status, 200)
+	harness.Equal(t, "the old token's call", s.CallAs(r.ReaderToken, "GET", harness.Jobs, nil).Status, 200)
 
 	// No call shows a secret, but only another one counts as a change.
 	entries := len(trail())
 	for changes, secret := range []string{r.Secret, r.Secret + "2"} {
 		harness.Result[object](s, "PUT", r.SecretJob, object{"destination_conf": secret})
-		equal(t, "changes after sending "+secret, len(trail())-entries, changes)
+		harness.Equal(t, "changes after sending "+secret, len(trail())-entries, changes)
 	}
 }
 
@@ -66,8 +66,8 @@ func deliversTheRestOnce(t *testing.T, s *harness.Server, want outcome) {
 			return !slices.Contains(harness.Result[[]struct{ Done bool }](s, "GET", want.Job.Path+"/runs", nil), struct{ Done bool }{})
 		})
 	}
-	equal(t, "the ledger of "+want.Folder, s.Ledger(want.Job), want.Ledger)
-	equal(t, "the rows of "+want.Folder, shorten(s.FolderRows(want.Folder)), want.Rows)
+	harness.Equal(t, "the ledger of "+want.Folder, s.Ledger(want.Job), want.Ledger)
+	harness.Equal(t, "the rows of "+want.Folder, shorten(s.FolderRows(want.Folder)), want.Rows)
 }
 
 // includes compares JSON values, but lets a later release add keys.
@@ -81,11 +81,11 @@ func includes(t *testing.T, at string, got, want any) {
 		}
 	case []any:
 		got, _ := got.([]any)
-		equal(t, "the length of "+at, len(got), len(want))
+		harness.Equal(t, "the length of "+at, len(got), len(want))
 		for i := range min(len(got), len(want)) {
 			includes(t, fmt.Sprintf("%s[%d]", at, i), got[i], want[i])
 		}
 	default:
-		equal(t, at, got, want)
+		harness.Equal(t, at, got, want)
 	}
 }

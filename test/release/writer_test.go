@@ -78,9 +78,9 @@ func (w *writer) push(r request) {
 	}
 	if r.capnp {
 		ds, err := dataset.Parse([]byte(fixtureSpec))
-		must(w.t, err)
+		harness.Must(w.t, err)
 		body, err = build.New(ds).Append(nil, body)
-		must(w.t, err)
+		harness.Must(w.t, err)
 	}
 	if body = append(body, r.bad...); r.bad != "" {
 		for _, job := range jobs {
@@ -100,9 +100,9 @@ func gzipInBlocks(t *testing.T, text []byte) []byte {
 	w := gzip.NewWriter(&compressed)
 	for block := range slices.Chunk(text, 70_000) {
 		_, err := w.Write(block)
-		must(t, errors.Join(err, w.Flush()))
+		harness.Must(t, errors.Join(err, w.Flush()))
 	}
-	must(t, w.Close())
+	harness.Must(t, w.Close())
 	return compressed.Bytes()
 }
 
@@ -115,18 +115,18 @@ func (w *writer) newJob(collection, name string, settings object) outcome {
 // leaveASliceUncommitted has a slice uploaded, and then keeps its held record from being stored.
 func (w *writer) leaveASliceUncommitted() {
 	held := filepath.Join(w.DataDir, "bucket/held")
-	must(w.t, os.Rename(held, held+"-aside"))
-	must(w.t, os.WriteFile(held, nil, 0o600))
+	harness.Must(w.t, os.Rename(held, held+"-aside"))
+	harness.Must(w.t, os.WriteFile(held, nil, 0o600))
 	before := len(w.FolderRows("masked"))
 	w.push(request{ids: []string{"10", "11", "held-later"}, byFirstSQL: true})
 	harness.Eventually(w.t, "the slice to fail", func() bool {
 		return harness.Result[object](w.Server, "GET", w.masked.Job.Path, nil)["error_message"] != nil
 	})
 	setEnabled(w.Server, w.masked.Job, false)
-	equal(w.t, "rows that arrived but are not committed", len(w.FolderRows("masked"))-before, 2)
+	harness.Equal(w.t, "rows that arrived but are not committed", len(w.FolderRows("masked"))-before, 2)
 	w.Stop()
-	must(w.t, os.Remove(held))
-	must(w.t, os.Rename(held+"-aside", held))
+	harness.Must(w.t, os.Remove(held))
+	harness.Must(w.t, os.Rename(held+"-aside", held))
 	w.Start()
 }
 
@@ -187,14 +187,14 @@ func (w *writer) fill() record {
 // checkKindsOfFrame makes sure that the pushes were stored as they were meant to be.
 func checkKindsOfFrame(t *testing.T) {
 	copied := t.TempDir()
-	must(t, os.CopyFS(copied, os.DirFS("data")))
+	harness.Must(t, os.CopyFS(copied, os.DirFS("data")))
 	folder, err := stream.Open(stream.Config{Dir: copied})
-	must(t, err)
+	harness.Must(t, err)
 	defer folder.Close()
 	log, err := folder.Log("app")
-	must(t, err)
+	harness.Must(t, err)
 	page, err := log.Scan(t.Context(), stream.Position{}, "", nil)
-	must(t, err)
+	harness.Must(t, err)
 	type kind struct {
 		stream.Encoding
 		stream.Codec
@@ -208,25 +208,25 @@ func checkKindsOfFrame(t *testing.T) {
 		{stream.NDJSON, stream.Uncompressed, false}, {stream.NDJSON, stream.MinLZ, false}, {stream.NDJSON, stream.Deflate, false},
 		{stream.Capnp, stream.Uncompressed, false}, {stream.Capnp, stream.MinLZ, false}, {stream.NDJSON, stream.MinLZ, true},
 	} {
-		equal(t, fmt.Sprintf("a frame of %+v", want), kinds[want], true)
+		harness.Equal(t, fmt.Sprintf("a frame of %+v", want), kinds[want], true)
 	}
 }
 
 func writeFixture(t *testing.T) {
 	w := writer{Server: serverHere(t), t: t}
 	text, err := json.MarshalIndent(w.fill(), "", " ")
-	must(t, err)
-	must(t, os.WriteFile("record.json", append(text, '\n'), 0o600))
-	must(t, os.RemoveAll("data/cache"))
+	harness.Must(t, err)
+	harness.Must(t, os.WriteFile("record.json", append(text, '\n'), 0o600))
+	harness.Must(t, os.RemoveAll("data/cache"))
 	checkKindsOfFrame(t)
-	must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+	harness.Must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.Contains(readFile(t, path), os.TempDir()+"/") {
 			t.Errorf("%s has a path of this machine", path)
 		}
 		return err
 	}))
 	if folder := filepath.Join(checkout, "test/release/testdata", version.Number); !t.Failed() {
-		must(t, os.RemoveAll(folder))
-		must(t, os.CopyFS(folder, os.DirFS(".")))
+		harness.Must(t, os.RemoveAll(folder))
+		harness.Must(t, os.CopyFS(folder, os.DirFS(".")))
 	}
 }

@@ -177,9 +177,9 @@ func (w *world) takeCollectedRows() []string {
 func (w *world) takeFolderRows() []string {
 	rows := w.server.FolderRows(folder)
 	days, err := filepath.Glob(filepath.Join(w.server.FileRoot, folder, "*"))
-	must(w.t, err)
+	harness.Must(w.t, err)
 	for _, day := range days {
-		must(w.t, os.RemoveAll(day))
+		harness.Must(w.t, os.RemoveAll(day))
 	}
 	return rows
 }

@@ -16,6 +16,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 // buildWithSettableClock builds deliver from its unchanged source, over a standard library whose time.Now
@@ -23,25 +25,25 @@ import (
 func buildWithSettableClock(t *testing.T) (program string) {
 	dir := t.TempDir()
 	found, err := exec.Command("go", "env", "GOROOT").Output()
-	must(t, err)
+	harness.Must(t, err)
 	// Go refuses to overlay files in the module cache, where a toolchain that it downloaded lies.
 	root := filepath.Join(dir, "go")
-	must(t, os.Symlink(strings.TrimSpace(string(found)), root))
+	harness.Must(t, os.Symlink(strings.TrimSpace(string(found)), root))
 
 	original, patched := filepath.Join(root, "src/time/time.go"), filepath.Join(dir, "time.go")
 	source, err := os.ReadFile(original)
-	must(t, err)
+	harness.Must(t, err)
 	const reading = "sec, nsec, mono := runtimeNow()"
 	if strings.Count(string(source), reading) != 1 {
 		t.Fatalf("time.Now no longer has %q", reading)
 	}
-	must(t, os.WriteFile(patched, []byte(strings.Replace(string(source), reading, reading+"; sec += skew.Load()", 1)), 0o600))
+	harness.Must(t, os.WriteFile(patched, []byte(strings.Replace(string(source), reading, reading+"; sec += skew.Load()", 1)), 0o600))
 	overlay, err := json.Marshal(map[string]map[string]string{
 		"Replace": {original: patched, filepath.Join(root, "src/time/skew.go"): "testdata/skew.go"},
 	})
-	must(t, err)
+	harness.Must(t, err)
 	overlayPath := filepath.Join(dir, "overlay.json")
-	must(t, os.WriteFile(overlayPath, overlay, 0o600))
+	harness.Must(t, os.WriteFile(overlayPath, overlay, 0o600))
 
 	program = filepath.Join(dir, "deliver")
 	build := exec.Command(filepath.Join(root, "bin/go"), "build", "-overlay", overlayPath, "-pgo=off", "-ldflags=-w",
@@ -64,12 +66,12 @@ func detectsRaces() bool {
 // newSkew returns the seconds by which a server's clock is ahead, and the variable to start that server with.
 func newSkew(t *testing.T) (skew *atomic.Int64, variable string) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "skew"))
-	must(t, err)
+	harness.Must(t, err)
 	defer file.Close()
-	must(t, file.Truncate(8))
+	harness.Must(t, file.Truncate(8))
 	shared, err := unix.Mmap(int(file.Fd()), 0, 8, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	must(t, err)
-	t.Cleanup(func() { must(t, unix.Munmap(shared)) })
+	harness.Must(t, err)
+	t.Cleanup(func() { harness.Must(t, unix.Munmap(shared)) })
 	return (*atomic.Int64)(unsafe.Pointer(&shared[0])), "SOAK_CLOCK=" + file.Name()
 }
 
@@ -83,7 +85,7 @@ func (w *world) setClockBack() bool    { return w.moveClock(-pick(w.random, jump
 func (w *world) moveClock(by time.Duration) bool {
 	date := func() time.Time {
 		date, err := http.ParseTime(w.server.CallAs("", http.MethodGet, "/healthz", nil).Header.Get("Date"))
-		must(w.t, err)
+		harness.Must(w.t, err)
 		return date
 	}
 	before := date()

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deliver-logs/deliver/test/harness"
 )
 
 const (
@@ -25,8 +27,8 @@ var canMount bool
 func newDisk(t *testing.T) string {
 	dir := t.TempDir()
 	if canMount {
-		must(t, unix.Mount("soak", dir, "tmpfs", 0, fmt.Sprint("size=", diskSize)))
-		t.Cleanup(func() { must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+		harness.Must(t, unix.Mount("soak", dir, "tmpfs", 0, fmt.Sprint("size=", diskSize)))
+		t.Cleanup(func() { harness.Must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 	}
 	return dir
 }
@@ -34,7 +36,7 @@ func newDisk(t *testing.T) string {
 // fillDisk takes every free block, the server's reserve too, and goes on taking any that the server frees.
 func (w *world) fillDisk() bool {
 	filler, err := os.Create(filepath.Join(w.disk, "filler"))
-	must(w.t, err)
+	harness.Must(w.t, err)
 	var filling sync.WaitGroup
 	var full, healed atomic.Bool
 	filling.Go(func() {
@@ -48,7 +50,7 @@ func (w *world) fillDisk() bool {
 	w.cure = func() {
 		healed.Store(true)
 		filling.Wait()
-		must(w.t, errors.Join(filler.Close(), os.Remove(filler.Name())))
+		harness.Must(w.t, errors.Join(filler.Close(), os.Remove(filler.Name())))
 	}
 	refusals := w.senders.refusals.Load()
 	return soon(func() bool { return full.Load() && w.senders.refusals.Load() > refusals })

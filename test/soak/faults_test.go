@@ -121,9 +121,9 @@ const folder = "objects"
 // breakFolder puts a plain file in the folder's place: in one step, or the server would make a new folder in between.
 func (w *world) breakFolder() bool {
 	placeholder := filepath.Join(w.server.FileRoot, "placeholder")
-	must(w.t, os.WriteFile(placeholder, nil, 0o600))
+	harness.Must(w.t, os.WriteFile(placeholder, nil, 0o600))
 	exchange := func() {
-		must(w.t, unix.Renameat2(unix.AT_FDCWD, filepath.Join(w.server.FileRoot, folder), unix.AT_FDCWD, placeholder, unix.RENAME_EXCHANGE))
+		harness.Must(w.t, unix.Renameat2(unix.AT_FDCWD, filepath.Join(w.server.FileRoot, folder), unix.AT_FDCWD, placeholder, unix.RENAME_EXCHANGE))
 	}
 	exchange()
 	w.cure = exchange

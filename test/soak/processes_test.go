@@ -92,7 +92,7 @@ func (w *world) nap() { time.Sleep(w.spell(min(longestFreeze, *length/10))) }
 
 func (w *world) process(pid int) procfs.Proc {
 	process, err := procfs.NewProc(pid)
-	must(w.t, err)
+	harness.Must(w.t, err)
 	return process
 }
 

@@ -53,9 +53,9 @@ func (w *world) noteProcesses(who string, processes ...procfs.Proc) {
 	var descriptors, memory float64
 	for _, process := range processes {
 		count, err := process.FileDescriptorsLen()
-		must(w.t, err)
+		harness.Must(w.t, err)
 		status, err := process.NewStatus()
-		must(w.t, err)
+		harness.Must(w.t, err)
 		descriptors, memory = descriptors+float64(count), memory+float64(status.RssAnon)/mebibyte
 	}
 	w.note(who, "descriptors", descriptors)

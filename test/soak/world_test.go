@@ -95,7 +95,7 @@ func (w *world) startServer(program string) {
 	s := harness.New(w.t, args...)
 	s.Program, s.Host, s.Env = program, host, append(s.Env, variable)
 	s.DataDir, s.FileRoot = filepath.Join(w.disk, "data"), filepath.Join(w.disk, "out")
-	must(w.t, os.MkdirAll(filepath.Join(s.FileRoot, folder), 0o700))
+	harness.Must(w.t, os.MkdirAll(filepath.Join(s.FileRoot, folder), 0o700))
 	w.server, w.skew = s, skew
 	s.Start()
 }
