@@ -156,7 +156,7 @@ impl Builder {
 mod tests {
     #[test]
     fn the_manual_lists_every_function() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/sql.md")).unwrap();
+        let manual = std::fs::read_to_string("../../docs/sql.md").unwrap();
         let listed = |name: &&str| manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}("));
         let missing: Vec<_> = super::entries().map(|entry| entry.0).filter(|name| !listed(name)).collect();
         assert_eq!(missing, [""; 0]);

@@ -43,7 +43,7 @@ fn records() -> Records {
 fn corpus() -> Vec<Vec<String>> {
     let query = Regex::new(r"(?s)-- query [^\n]*\n(.*?)\n-- want ").unwrap();
     let token = Regex::new(r#"'[^']*'|"[^"]*"|[\d.]*\d|\w+|[-<>=!~|:@]+|\S"#).unwrap();
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../internal/conformance/sql")).unwrap();
+    let folder = std::fs::read_dir("../../internal/conformance/sql").unwrap();
     let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|p| !p.ends_with("limits.txt")).collect();
     paths.sort();
     let mut corpus = Vec::new();
